@@ -6,11 +6,19 @@ option(GORO_BUILD_EXAMPLES "Build goro's examples" ${PROJECT_IS_TOP_LEVEL})
 option(GORO_BUILD_BENCHMARKS "Build goro_bench" ${PROJECT_IS_TOP_LEVEL})
 option(GORO_WERROR "Treat warnings in goro's own code as errors" OFF)
 
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS context)
 find_package(absl REQUIRED CONFIG)
 
 include(cmake/Targets.cmake)
+
+if(GORO_BUILD_TESTS)
+  enable_testing()
+endif()
 
 add_subdirectory(runtime)
 add_subdirectory(chan)
@@ -28,6 +36,5 @@ if(GORO_BUILD_BENCHMARKS)
   add_subdirectory(benchmarks)
 endif()
 if(GORO_BUILD_TESTS)
-  enable_testing()
   add_subdirectory(tests)
 endif()

@@ -26,11 +26,27 @@ function(goro_program name)
   goro_warnings(${name})
 endfunction()
 
-# Adds each folder below the current one that has a CMakeLists.txt.
+# goro_add_subdirectories([BINARY_ROOT]): adds each folder below the current one that has a
+# CMakeLists.txt.
 function(goro_add_subdirectories)
+  set(root ${CMAKE_CURRENT_BINARY_DIR})
+  if(ARGC EQUAL 1)
+    set(root ${ARGV0})
+  endif()
   file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
   foreach(list IN LISTS lists)
     cmake_path(GET list PARENT_PATH folder)
-    add_subdirectory(${folder})
+    cmake_path(GET folder FILENAME name)
+    add_subdirectory(${folder} ${root}/${name})
   endforeach()
+endfunction()
+
+# goro_example(NAME SOURCES file... LIBRARIES target...): the target example_NAME, which builds
+# examples/NAME in goro's build folder. It always links goro::goro.
+function(goro_example name)
+  goro_program(example_${name} ${ARGN})
+  target_link_libraries(example_${name} PRIVATE goro::goro)
+  set_target_properties(example_${name} PROPERTIES
+    OUTPUT_NAME ${name}
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/examples)
 endfunction()
