@@ -4,16 +4,26 @@ project(goro VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Go's concurrency for C++20
 option(GORO_BUILD_TESTS "Build goro's tests" ${PROJECT_IS_TOP_LEVEL})
 option(GORO_BUILD_EXAMPLES "Build goro's examples" ${PROJECT_IS_TOP_LEVEL})
 option(GORO_BUILD_BENCHMARKS "Build goro_bench" ${PROJECT_IS_TOP_LEVEL})
+option(GORO_INSTALL "Generate goro's install rules" ${PROJECT_IS_TOP_LEVEL})
 option(GORO_WERROR "Treat warnings in goro's own code as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, RelWithDebInfo or Debug" FORCE)
+  endif()
 endif()
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS context)
 find_package(absl REQUIRED CONFIG)
+if(GORO_BUILD_TESTS OR GORO_BUILD_EXAMPLES OR GORO_BUILD_BENCHMARKS)
+  find_package(OpenSSL 3 REQUIRED)
+else()
+  find_package(OpenSSL 3)  # Without it there is no goro::tls and no goro::http.
+endif()
 
+include(GNUInstallDirs)
 include(cmake/Targets.cmake)
 
 if(GORO_BUILD_TESTS)
@@ -29,6 +39,9 @@ add_library(goro INTERFACE)
 add_library(goro::goro ALIAS goro)
 target_link_libraries(goro INTERFACE goro_net)
 
+if(GORO_INSTALL)
+  include(cmake/Package.cmake)
+endif()
 if(GORO_BUILD_EXAMPLES)
   add_subdirectory(examples)
 endif()

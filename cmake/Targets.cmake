@@ -1,5 +1,7 @@
 # How goro's libraries and programs are declared.
 
+set(GORO_PACKAGE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/goro)
+
 # Turns on the warnings that goro's own code is held to.
 function(goro_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${GORO_WERROR}>:-Werror>)
@@ -7,15 +9,30 @@ function(goro_warnings target)
 endfunction()
 
 # goro_module(NAME): the library goro_NAME, from src/*.cpp and include/ of the current folder.
+# It is installed as goro::NAME, in an export file of its own.
 function(goro_module name)
   file(GLOB sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(goro_${name} ${sources})
   target_include_directories(goro_${name} PUBLIC
                              $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_compile_features(goro_${name} PUBLIC cxx_std_20)
-  set_target_properties(goro_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  set_target_properties(goro_${name} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON
+    EXPORT_NAME ${name}
+    VERSION ${PROJECT_VERSION}
+    SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+    INSTALL_RPATH $ORIGIN)
   target_compile_options(goro_${name} PRIVATE -fno-semantic-interposition)
   goro_warnings(goro_${name})
+  if(GORO_INSTALL)
+    install(TARGETS goro_${name} EXPORT goro-${name}
+            INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+    install(DIRECTORY include/ TYPE INCLUDE)
+    install(EXPORT goro-${name} NAMESPACE goro:: DESTINATION ${GORO_PACKAGE_DIR})
+  elseif(NOT PROJECT_IS_TOP_LEVEL)
+    # A project that includes goro builds only the modules that it links.
+    set_target_properties(goro_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
 endfunction()
 
 # goro_program(NAME SOURCES file... LIBRARIES target...)
