@@ -1,0 +1,13 @@
+# Builds and runs consumer/ outside the checkout, by each way that a user may get goro.
+if(CMAKE_CROSSCOMPILING OR NOT GORO_INSTALL OR NOT TARGET goro::http)
+  return()
+endif()
+
+foreach(way install archive fetch)
+  add_test(NAME package_${way}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+  set_tests_properties(package_${way} PROPERTIES
+    LABELS package
+    TIMEOUT 900
+    ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS};CMAKE_GENERATOR=${CMAKE_GENERATOR}")
+endforeach()

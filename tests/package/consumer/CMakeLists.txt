@@ -1,0 +1,21 @@
+# A user's project. It sets no flag and no language standard: goro's targets must carry those.
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES CXX)
+
+if(GORO_URL)
+  include(FetchContent)
+  FetchContent_Declare(goro GIT_REPOSITORY ${GORO_URL} GIT_TAG main)
+  FetchContent_MakeAvailable(goro)
+elseif(WEB)
+  find_package(goro 0.1 REQUIRED COMPONENTS tls http)
+else()
+  find_package(goro 0.1 REQUIRED)
+endif()
+
+if(WEB)
+  add_executable(web web.cpp)
+  target_link_libraries(web PRIVATE goro::tls goro::http)
+else()
+  add_executable(core core.cpp)
+  target_link_libraries(core PRIVATE goro::goro)
+endif()
