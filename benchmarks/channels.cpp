@@ -2,15 +2,80 @@
 #include <array>
 #include <optional>
 
+#include "shapes.hpp"
 #include "workload.hpp"
 
 namespace bench {
-namespace {
 
 using namespace std::chrono_literals;
 using goro::Chan;
 using goro::Go;
 using goro::Recv;
+
+int64_t Rally(int n) {
+  int64_t x = 0;
+  const Chan<int64_t> ping;
+  const Chan<int64_t> pong;
+  Go([ping, pong] {
+    for (const int64_t v : ping) pong.Send(v + 1);
+  });
+  for (int i = 0; i < n; ++i) {
+    ping.Send(x);
+    x = *pong.Recv();
+  }
+  ping.Close();
+  return x;
+}
+
+Result Ring(int64_t size, int64_t laps) {
+  return PerOp(size * laps, [=] {
+    int64_t x = 0;
+    const Chan<int64_t> first;
+    Chan<int64_t> last = first;
+    for (int64_t i = 0; i < size; ++i) {
+      const Chan<int64_t> out;
+      Go([in = last, out] {
+        for (const int64_t v : in) out.Send(v + 1);
+        out.Close();
+      });
+      last = out;
+    }
+    for (int64_t lap = 0; lap < laps; ++lap) {
+      first.Send(x);
+      x = *last.Recv();
+    }
+    first.Close();
+    return x;
+  });
+}
+
+Result Flow(int senders, int receivers, int capacity) {
+  constexpr int kN = 3'200'000;
+  return PerOp(kN, [=] {
+    const Chan<int64_t> c(capacity);
+    goro::WaitGroup sending;
+    goro::WaitGroup receiving;
+    std::atomic<int64_t> total = 0;
+    for (int k = 0; k < senders; ++k) {
+      sending.Go([c, count = kN / senders] {
+        for (int64_t i = 0; i < count; ++i) c.Send(i);
+      });
+    }
+    for (int k = 0; k < receivers; ++k) {
+      receiving.Go([c, &total] {
+        int64_t sum = 0;
+        for (const int64_t v : c) sum += v;
+        total += sum;
+      });
+    }
+    sending.Wait();
+    c.Close();
+    receiving.Wait();
+    return total.load();
+  });
+}
+
+namespace {
 
 Result Uncontended() {
   constexpr int kN = 10'000'000;
@@ -50,44 +115,7 @@ Result Create() {
 
 Result PingPong() {
   constexpr int kN = 2'000'000;
-  return PerOp(kN, [] {
-    int64_t x = 0;
-    const Chan<int64_t> ping;
-    const Chan<int64_t> pong;
-    Go([ping, pong] {
-      for (const int64_t v : ping) pong.Send(v + 1);
-    });
-    for (int i = 0; i < kN; ++i) {
-      ping.Send(x);
-      x = *pong.Recv();
-    }
-    ping.Close();
-    return x;
-  });
-}
-
-Result Ring() {
-  constexpr int64_t kSize = 1000;
-  constexpr int64_t kLaps = 3000;
-  return PerOp(kSize * kLaps, [] {
-    int64_t x = 0;
-    const Chan<int64_t> first;
-    Chan<int64_t> last = first;
-    for (int i = 0; i < kSize; ++i) {
-      const Chan<int64_t> out;
-      Go([in = last, out] {
-        for (const int64_t v : in) out.Send(v + 1);
-        out.Close();
-      });
-      last = out;
-    }
-    for (int lap = 0; lap < kLaps; ++lap) {
-      first.Send(x);
-      x = *last.Recv();
-    }
-    first.Close();
-    return x;
-  });
+  return PerOp(kN, [] { return Rally(kN); });
 }
 
 Result Sieve() {
@@ -111,32 +139,6 @@ Result Sieve() {
       last = out;
     }
     return sum;
-  });
-}
-
-Result Flow(int senders, int receivers, int capacity) {
-  constexpr int kN = 3'200'000;
-  return PerOp(kN, [=] {
-    const Chan<int64_t> c(capacity);
-    goro::WaitGroup sending;
-    goro::WaitGroup receiving;
-    std::atomic<int64_t> total = 0;
-    for (int k = 0; k < senders; ++k) {
-      sending.Go([c, count = kN / senders] {
-        for (int64_t i = 0; i < count; ++i) c.Send(i);
-      });
-    }
-    for (int k = 0; k < receivers; ++k) {
-      receiving.Go([c, &total] {
-        int64_t sum = 0;
-        for (const int64_t v : c) sum += v;
-        total += sum;
-      });
-    }
-    sending.Wait();
-    c.Close();
-    receiving.Wait();
-    return total.load();
   });
 }
 
@@ -193,7 +195,7 @@ Result SelectTimeout() {
     {"chan_uncontended", Uncontended},
     {"chan_create", Create},
     {"chan_pingpong", PingPong},
-    {"chan_ring", Ring},
+    {"chan_ring", [] { return Ring(1000, 3000); }},
     {"chan_sieve", Sieve},
     {"chan_spsc_0", [] { return Flow(1, 1, 0); }},
     {"chan_spsc_1", [] { return Flow(1, 1, 1); }},

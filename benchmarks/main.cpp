@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "channel_tool.hpp"
 #include "workload.hpp"
 
 namespace {
@@ -26,6 +27,7 @@ int main(int argc, char** argv) {
   const bench::Workloads& workloads = bench::AllWorkloads();
   const bench::Servers& servers = bench::AllServers();
 
+  if (!args.empty() && args[0] == "channel") return bench::ChannelTool(argc, argv);
   if (args.size() == 2 && servers.contains(args[0])) {
     std::cerr << goro::Run([&] { return servers.find(args[0])->second(args[1]); }) << '\n';
     return 1;
@@ -35,7 +37,8 @@ int main(int argc, char** argv) {
     return 0;
   }
   if (args.size() != 1 || !workloads.contains(args[0])) {
-    std::cerr << "usage: goro_bench --list | WORKLOAD | serve-echo ADDR | serve-http ADDR\n";
+    std::cerr << "usage: goro_bench --list | WORKLOAD | serve-echo ADDR | serve-http ADDR\n"
+                 "       goro_bench channel [FLAGS]   (see goro_bench channel --help)\n";
     return 2;
   }
   // On a goroutine, as a server's work is.

@@ -4,29 +4,29 @@
 #include <ctime>
 #include <numeric>
 
+#include "shapes.hpp"
 #include "workload.hpp"
 
 namespace bench {
+
+Result Spawn(int64_t batches, int size) {
+  return PerOp(batches * size, [=] {
+    std::vector<int64_t> slots(size);
+    for (int64_t batch = 0; batch < batches; ++batch) {
+      goro::WaitGroup wg;
+      for (int i = 0; i < size; ++i) wg.Go([&slots, i] { ++slots[i]; });
+      wg.Wait();
+    }
+    return std::reduce(slots.begin(), slots.end());
+  });
+}
+
 namespace {
 
 using namespace std::chrono_literals;
 using goro::Chan;
 using goro::Go;
 using Micros = std::chrono::duration<double, std::micro>;
-
-Result Spawn() {
-  constexpr int64_t kBatches = 2000;
-  constexpr int kSize = 1000;
-  return PerOp(kBatches * kSize, [] {
-    std::vector<int64_t> slots(kSize);
-    for (int batch = 0; batch < kBatches; ++batch) {
-      goro::WaitGroup wg;
-      for (int i = 0; i < kSize; ++i) wg.Go([&slots, i] { ++slots[i]; });
-      wg.Wait();
-    }
-    return std::reduce(slots.begin(), slots.end());
-  });
-}
 
 void SkynetNode(const Chan<int64_t>& parent, int64_t first, int64_t size) {
   if (size == 1) {
@@ -194,7 +194,7 @@ Result ParkedMemory() {
 }
 
 [[maybe_unused]] const bool kAdded = AddWorkloads({
-    {"go_spawn", Spawn},
+    {"go_spawn", [] { return Spawn(2000, 1000); }},
     {"go_skynet", Skynet},
     {"go_yield", Yield},
     {"parallel_pipeline", Pipeline},
