@@ -180,7 +180,8 @@ Outcome Ring() {
 
 template <class Rival, int kSenders, int kReceivers, size_t kCapacity>
 Outcome Flow() {
-  constexpr int64_t kShare = 3'200'000 / (kCapacity > 1 ? 1 : Rival::kShorter) / kSenders;
+  constexpr int kShorter = kCapacity > 1 ? std::max(Rival::kShorter / 10, 1) : Rival::kShorter;
+  constexpr int64_t kShare = 3'200'000 / kShorter / kSenders;
   typename Rival::template Channel<kCapacity> c;
   std::atomic<int64_t> total = 0;
   auto senders = Start<Rival>(kSenders, [&](int /*id*/) {
