@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,8 +32,9 @@ class BufReader {
   // until the next call that reads.
   absl::StatusOr<std::string_view> Peek(size_t count);
 
-  // Skips `count` bytes, or fails with kOutOfRange if the stream ends first.
-  absl::Status Discard(size_t count);
+  // Skips `count` bytes, or fails with kOutOfRange if the stream ends first. `discarded` receives
+  // how many it skipped, on failure too.
+  absl::Status Discard(size_t count, size_t* discarded = nullptr);
 
   // How much can be read without touching the Conn.
   [[nodiscard]] size_t Buffered() const { return end_ - begin_; }

@@ -13,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "goro/detail/ref.hpp"
 #include "goro/net/addr.hpp"
-#include "goro/net/detail/handle.hpp"
+#include "goro/net/handle.hpp"
 #include "goro/time.hpp"
 
 namespace goro::net {
@@ -78,8 +78,8 @@ class Conn : public Handle<Conn, ConnImpl> {
   }
 
   // Parked and later calls, a second Close included, fail with kCancelled. The descriptor is free
-  // when it returns.
-  absl::Status Close() const { return impl().Close(); }
+  // when it returns. Whoever it wakes may destroy this handle at once.
+  absl::Status Close() const { return Conn(*this).impl().Close(); }
 
   // The peer reads the end of the stream after what has been written. Reading goes on.
   absl::Status CloseWrite() const { return impl().CloseWrite(); }
@@ -131,7 +131,7 @@ class Conn : public Handle<Conn, ConnImpl> {
 };
 
 // Takes over a socket, pipe, terminal or file, even if it fails. It makes the descriptor
-// non-blocking until it is closed, which its duplicates see too, and close-on-exec.
+// close-on-exec and non-blocking; its duplicates become non-blocking too.
 absl::StatusOr<Conn> FromFd(int fd);
 
 // The two ends of a connection in memory. As in Go it has no buffer: a Write parks until Reads have

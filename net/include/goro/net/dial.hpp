@@ -11,13 +11,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "goro/context.hpp"
 #include "goro/net/addr.hpp"
 #include "goro/net/conn.hpp"
 #include "goro/time.hpp"
-
-namespace goro {
-class Context;
-}  // namespace goro
 
 namespace goro::net {
 

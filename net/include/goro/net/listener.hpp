@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "goro/net/addr.hpp"
 #include "goro/net/conn.hpp"
-#include "goro/net/detail/handle.hpp"
+#include "goro/net/handle.hpp"
 #include "goro/time.hpp"
 
 namespace goro::net {
@@ -39,7 +39,7 @@ class Listener : public Handle<Listener, ListenerImpl> {
 
   // Parked and later calls fail with kCancelled. Accepted connections stay open. The file of a Unix
   // socket is removed.
-  absl::Status Close() const { return impl().Close(); }
+  absl::Status Close() const { return Listener(*this).impl().Close(); }
 
   // With the port that the system chose, if it was asked for port 0.
   [[nodiscard]] net::Addr Addr() const { return impl().Addr(); }

@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 #include "goro/net/addr.hpp"
 #include "goro/net/conn.hpp"
-#include "goro/net/detail/handle.hpp"
+#include "goro/net/handle.hpp"
 #include "goro/net/listener.hpp"
 #include "goro/time.hpp"
 
@@ -55,7 +55,7 @@ class PacketConn : public Handle<PacketConn, PacketConnImpl> {
   }
 
   // The rest is as Conn's.
-  absl::Status Close() const { return impl().Close(); }
+  absl::Status Close() const { return PacketConn(*this).impl().Close(); }
   [[nodiscard]] Addr LocalAddr() const { return impl().LocalAddr(); }
   absl::Status SetDeadline(TimePoint deadline) const {
     absl::Status status = SetReadDeadline(deadline);
