@@ -117,7 +117,7 @@ auto Run(F&& f, detail::Where where = detail::Where::current()) {
   auto call = [&] {
     try {
       if constexpr (std::is_void_v<Result>) {
-        std::move(*copy)();
+        std::move (*copy)();
       } else {
         result.emplace(std::move(*copy)());
       }

@@ -26,7 +26,8 @@ void FullFence();
 // A LightFence and a HeavyFence order as two full fences do, and the heavy side pays for both.
 inline void LightFence() {
   CompilerFence();
-  if (!asymmetric_fences) [[unlikely]] FullFence();
+  if (!asymmetric_fences) [[unlikely]]
+    FullFence();
 }
 void HeavyFence();
 

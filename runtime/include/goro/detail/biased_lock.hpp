@@ -88,16 +88,19 @@ class BiasedLock {
   // Takes the lock if it is biased to `self`. Release it with self.End().
   [[nodiscard]] bool TryLockBiased(BiasOwner& self) const {
     self.Begin();
-    if (BiasedTo(self)) [[likely]] return true;
+    if (BiasedTo(self)) [[likely]]
+      return true;
     self.End();
     return false;
   }
 
   [[gnu::noinline]] void LockPlain(BiasOwner& self) {
     // Pairs with the release store in UnlockPlain.
-    if (locked_.exchange(true, kAcquire)) [[unlikely]] Contend(self);
+    if (locked_.exchange(true, kAcquire)) [[unlikely]]
+      Contend(self);
     const uint64_t token = token_.load(kRelaxed);
-    if (token != 0 && owner_ != &self) [[unlikely]] owner_->Revoke(token);
+    if (token != 0 && owner_ != &self) [[unlikely]]
+      owner_->Revoke(token);
     owner_ = &self;
     token_.store(self.Grant(), kRelaxed);
   }
@@ -125,7 +128,8 @@ class Guard {
   struct Outer {};
 
   [[gnu::always_inline]] Guard(BiasOwner& self, BiasedLock& lock) : self_(self), lock_(lock) {
-    if (!lock.TryLockBiased(self)) [[unlikely]] LockPlain();
+    if (!lock.TryLockBiased(self)) [[unlikely]]
+      LockPlain();
   }
   Guard(BiasOwner& self, BiasedLock& lock, Outer /*unused*/) : self_(self), lock_(lock) {
     LockPlain();

@@ -1,9 +1,9 @@
 // Entering the runtime, and the one park/wake primitive under every wait.
 //
-// To wait: enter, call PrepareToPark, publish the goroutine that it returns under some lock, unlock,
-// and Park. Exactly one Wake must follow each PrepareToPark. It may come before Park: whoever is to
-// run the goroutine then waits for its registers to be saved. So no lock is held across a switch.
-// Section wraps all of that for the usual case.
+// To wait: enter, call PrepareToPark, publish the goroutine that it returns under some lock,
+// unlock, and Park. Exactly one Wake must follow each PrepareToPark. It may come before Park:
+// whoever is to run the goroutine then waits for its registers to be saved. So no lock is held
+// across a switch. Section wraps all of that for the usual case.
 #pragma once
 
 #include "goro/detail/thread.hpp"
@@ -23,10 +23,21 @@ Thread* AdoptThread();
 Thread* Attend(Thread& thread);
 Transfer Suspend(Thread& thread);
 
-// Publishes the goroutine that was left. Pairs with the acquire load in Goroutine::TakeContext.
+// Publishes the goroutine that was left. Pairs with the acquire load in SavedContext::Take.
 [[gnu::always_inline]] inline void FinishSwitch(Transfer transfer) {
   static_cast<Atomic<void*>*>(transfer.slot)->store(transfer.saved_context, kRelease);
 }
+
+// The two halves of Entry, for the few places where they are not one scope.
+[[gnu::always_inline]] inline Thread* EnterRuntime() {
+  Thread* thread = CurrentThread();
+  if (thread == nullptr) [[unlikely]]
+    thread = AdoptThread();
+  if (thread->lease.Enter()) [[unlikely]]
+    thread = Attend(*thread);
+  return thread;
+}
+[[gnu::always_inline]] inline void LeaveRuntime(Thread& thread) { thread.lease.Leave(); }
 
 // Keeps the calling thread inside the runtime for a scope. There it is not preempted and keeps its
 // P, if it has one. A function that takes a Thread& must be called inside.
@@ -35,13 +46,10 @@ Transfer Suspend(Thread& thread);
 // or throw: a preempted thread may hold malloc's lock, and be waiting for this P.
 class Entry {
  public:
-  [[gnu::always_inline]] Entry() : thread_(CurrentThread()) {
-    if (thread_ == nullptr) [[unlikely]] thread_ = AdoptThread();
-    if (thread_->lease.Enter()) [[unlikely]] thread_ = Attend(*thread_);
-  }
+  [[gnu::always_inline]] Entry() : thread_(EnterRuntime()) {}
   Entry(const Entry&) = delete;
   Entry& operator=(const Entry&) = delete;
-  [[gnu::always_inline]] ~Entry() { thread_->lease.Leave(); }
+  [[gnu::always_inline]] ~Entry() { LeaveRuntime(*thread_); }
 
   // It may be another one after Park.
   [[nodiscard]] Thread& thread() const { return *thread_; }

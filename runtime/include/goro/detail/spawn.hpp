@@ -54,13 +54,13 @@ void Launch(const SpawnOptions* options, std::source_location where, Parts&&... 
     }
     const GoroutineBody body = [](void* address) {
       auto* closure = static_cast<Closure*>(address);
-      std::move(*closure)();
+      std::move (*closure)();
       closure->~Closure();
     };
     StartGoroutine(storage, body, where, options);
   } else {
     auto boxed = [box = std::make_unique<Closure>(std::forward<Parts>(parts)...)] {
-      std::move(*box)();
+      std::move (*box)();
     };
     Launch<decltype(boxed)>(options, where, std::move(boxed));
   }

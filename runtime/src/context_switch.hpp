@@ -1,0 +1,74 @@
+// Every stack switch. It uses Boost's bare fcontext: from 1.88 `fiber` swaps exception state in a
+// way that goes wrong when a goroutine changes threads.
+#pragma once
+
+#include <boost/context/detail/fcontext.hpp>
+
+#include "goro/detail/park.hpp"
+#include "machine.hpp"
+
+namespace goro::detail {
+
+// The first function on every stack, after the switch to it.
+[[noreturn]] void RunGoroutines(Transfer transfer);
+
+// A context that enters RunGoroutines on `stack`.
+inline void* MakeContext(const Stack& stack) {
+  const size_t size = stack.size() - stack.top_gap;
+  return boost::context::detail::make_fcontext(
+      stack.bottom + size, size,
+      [](boost::context::detail::transfer_t from) { RunGoroutines({from.fctx, from.data}); });
+}
+
+// Makes `to` the machine's goroutine, with the errno and exceptions in flight that it left.
+[[gnu::always_inline]] inline void Install(Machine& machine, Goroutine& to) {
+  *machine.exceptions = to.exceptions;
+  *machine.errno_address = to.saved_errno;
+  machine.current = &to;
+}
+
+// Resumes `to` at `context`. It will store the caller's context in `slot`.
+[[gnu::always_inline]] inline Transfer Jump(Machine& machine, Goroutine& to, void* context,
+                                            Atomic<void*>& slot) {
+  Install(machine, to);
+  return __builtin_bit_cast(Transfer, boost::context::detail::jump_fcontext(context, &slot));
+}
+
+// Switches from the running goroutine, and returns when something switches back to it.
+[[gnu::always_inline]] inline Transfer SwitchTo(Machine& machine, Goroutine& to, void* context) {
+  Goroutine& from = *machine.current;
+  from.exceptions = *machine.exceptions;
+  from.saved_errno = *machine.errno_address;
+  return Jump(machine, to, context, from.context.slot());
+}
+
+[[gnu::always_inline]] inline Transfer SwitchToScheduler(Machine& machine) {
+  return SwitchTo(machine, machine.own, machine.own.context.Take());
+}
+
+// What to return in place of a switch that was not needed.
+inline Transfer NoSwitch(Machine& machine) { return {nullptr, &machine.discarded_context}; }
+
+// Gives a new goroutine its stack. Returns the context at which it starts.
+inline void* GiveStack(Processor& processor, Goroutine& goroutine) {
+  goroutine.stack = AllocateStack(&processor.stacks, goroutine.stack_log2);
+  if (goroutine.stack->shares_guard()) goroutine.traits |= Goroutine::kSharesGuard;
+  return MakeContext(*goroutine.stack);
+}
+
+// The context of `next`, if a goroutine may switch straight to it. Otherwise returns null, and
+// leaves `next` for the scheduler loop.
+inline void* DirectContext(Machine& machine, Goroutine& next) {
+  if (void* context = next.context.Take()) {
+    if (next.traits == 0) return context;
+    next.context.slot().store(context, kRelaxed);
+  } else if (next.stack == nullptr) {
+    void* start = GiveStack(*machine.processor, next);
+    if (next.traits == 0) return start;
+    next.context.slot().store(start, kRelaxed);
+  }
+  machine.chosen = &next;
+  return nullptr;
+}
+
+}  // namespace goro::detail

@@ -1,0 +1,105 @@
+#include "machine.hpp"
+
+#include <cxxabi.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <mutex>
+
+#include "exit.hpp"
+#include "goro/panic.hpp"
+#include "start.hpp"
+
+namespace goro::detail {
+
+extern "C" {
+// Assembly names it, which a link-time optimizer does not see.
+[[gnu::used, gnu::tls_model("initial-exec")]] constinit thread_local Thread* goro_current_thread =
+    nullptr;
+}
+
+namespace {
+
+std::mutex registry_lock;
+IntrusiveList<Machine> unused_machines;   // Under registry_lock.
+Atomic<Machine*> first_machine{nullptr};  // Written under registry_lock, with a release.
+
+Machine& TakeRecord() {
+  const std::lock_guard hold(registry_lock);
+  if (Machine* machine = unused_machines.PopFront()) return *machine;
+  Machine* newest = first_machine.load(kRelaxed);
+  auto* machine = new Machine(newest != nullptr ? newest->id + 1 : 1);
+  machine->next_made = newest;
+  machine->random_state ^= static_cast<uint64_t>(ReadClock()) << 20;
+  if (!asymmetric_fences) machine->lease.Raise(Lease::kFenced);
+  first_machine.store(machine, kRelease);
+  return *machine;
+}
+
+// A key's destructor runs after those of thread_locals, which may still call goro.
+pthread_key_t PlainThreadKey() {
+  static const pthread_key_t key = [] {
+    pthread_key_t made{};
+    errno = pthread_key_create(&made, [](void* record) {
+      Machine& machine = *static_cast<Machine*>(record);
+      DestroyLocals(machine.own);
+      DetachMachine(machine);
+    });
+    if (errno != 0) FatalSystemError("pthread_key_create");
+    return made;
+  }();
+  return key;
+}
+
+}  // namespace
+
+Machine* FirstMachine() { return first_machine.load(kAcquire); }
+
+Machine& AttachMachine(Machine::State state) {
+  Machine& machine = TakeRecord();
+  machine.exceptions = reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals());
+  machine.errno_address = &errno;
+  machine.current = &machine.own;
+  machine.own.traits = 0;
+  machine.must_exit = false;
+  machine.tid.store(gettid(), kRelaxed);
+  clockid_t clock = 0;
+  pthread_getcpuclockid(pthread_self(), &clock);
+  machine.cpu_clock.store(clock, kRelaxed);
+  machine.state.store(state, kRelaxed);
+  goro_current_thread = &machine;
+  return machine;
+}
+
+void DetachMachine(Machine& machine) {
+  goro_current_thread = nullptr;
+  machine.own.wait_reason.store(WaitReason::kDead, kRelaxed);
+  machine.state.store(Machine::State::kUnused, kRelaxed);
+  const std::lock_guard hold(registry_lock);
+  unused_machines.PushFront(&machine);
+}
+
+void ActAsPlainThread(Machine& machine) {
+  machine.state.store(Machine::State::kPlain, kRelaxed);
+  machine.current = &machine.own;
+  machine.own.traits = Goroutine::kOwnsThread;
+  machine.own.machine = &machine;
+  machine.own.wait_reason.store(WaitReason::kRunnable, kRelaxed);
+}
+
+Thread* AdoptThread() {
+  const KeepErrno keep;
+  StartRuntime();
+  Machine& machine = AttachMachine(Machine::State::kPlain);
+  ActAsPlainThread(machine);
+  pthread_setspecific(PlainThreadKey(), &machine);
+  return &machine;
+}
+
+void Rest(Machine& machine) {
+  machine.state.store(Machine::State::kResting, kRelaxed);
+  machine.note.Wait();
+  ResumeUnlessExiting(machine);
+}
+
+}  // namespace goro::detail

@@ -1,0 +1,161 @@
+// Users call read, libpq and std::mutex directly, so a blocked M has to be noticed from outside: it
+// is in the same turn as at the last look, has used little CPU, and is asleep in the kernel. If
+// other work waits, its P is taken (see lease.hpp) and passed on.
+//
+// A suspended thread may hold any lock, so the monitor neither allocates nor starts threads.
+#include "monitor.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "exit.hpp"
+#include "handoff.hpp"
+#include "housekeeping.hpp"
+#include "scheduler.hpp"
+#include "settings.hpp"
+
+namespace goro::detail {
+namespace {
+
+constexpr Nanos kShortestPeriod = 20 * kMicrosecond;
+constexpr Nanos kBusyPeriod = 2 * kMillisecond;
+constexpr Nanos kIdleBeforeSleep = 100 * kMillisecond;
+// After this long a turn may be preempted.
+constexpr Nanos kLongTurn = 3 * kMillisecond;
+// A thread that computes this long without being preempted loses its P, and runs on without one.
+constexpr Nanos kTurnWithoutTicks = 5 * kMillisecond;
+constexpr Nanos kTurnDespiteTicks = 50 * kMillisecond;  // The program has taken over the signal.
+// A thread that is asleep inside the runtime for this long waits for a suspended thread's lock.
+constexpr Nanos kStuckInside = 5 * kMillisecond;
+
+// What the monitor saw of one P at its last look.
+struct Sighting {
+  uint64_t turns = 0;
+  Nanos turn_start = 0;
+  const Machine* machine = nullptr;
+  Nanos time = 0;
+  Nanos cpu = 0;
+  Nanos turn_start_cpu = 0;
+};
+
+// Where /proc cannot be read, a thread that is only waiting for a core counts as asleep too.
+bool IsAsleep(const Machine& machine) {
+  std::array<char, 64> buffer{};
+  absl::SNPrintF(buffer.data(), buffer.size(), "/proc/self/task/%d/stat",
+                 machine.tid.load(kRelaxed));
+  const std::string_view stat = ReadSmallFile(buffer.data(), buffer);
+  const size_t name_end = stat.rfind(") ");
+  return name_end == std::string_view::npos || !stat.substr(name_end).starts_with(") R");
+}
+
+bool WorkWaits(const Processor& processor, Nanos now) {
+  if (Retiring(processor)) return true;
+  return scheduler.idle.empty() && (!processor.queue.empty() || !scheduler.suspended.empty() ||
+                                    HasOutsideWork(processor, now));
+}
+
+// Busy Ps do not steal, so their backlog is a use for a P that is only blocked.
+bool AnyBacklog() {
+  return scheduler.idle.empty() &&
+         std::ranges::any_of(AllProcessors(), [](Processor* p) { return !p->queue.empty(); });
+}
+
+class Monitor {
+ public:
+  [[noreturn]] void Run() {
+    Nanos period = kShortestPeriod;
+    Nanos last_active = ReadClock();
+    while (true) {
+      SleepThread(period);
+      const Nanos now = ReadClock();
+      bool alert = false;
+      for (Processor* processor : AllProcessors()) {
+        if (sightings_[processor->id].turns != processor->turns.load(kRelaxed)) last_active = now;
+        alert = Look(*processor, now) || alert;
+      }
+      const bool busy = scheduler.running.load(kRelaxed) > 0;
+      if (busy && scheduler.watch.state() == Watch::State::kVacant && !scheduler.idle.empty()) {
+        CallWatcher();
+      }
+      if (WatchOverExit(now) || busy) last_active = now;
+      period = alert ? kShortestPeriod
+                     : std::min(period + period / 2, busy ? kBusyPeriod : kLongestMonitorPeriod);
+      if (now - last_active > kIdleBeforeSleep) SleepUntilNeeded();
+    }
+  }
+
+ private:
+  // Returns true if the P is worth another look soon.
+  bool Look(Processor& processor, Nanos now) {
+    Sighting& last = sightings_[processor.id];
+    Machine* machine = processor.machine.load(kRelaxed);
+    const uint64_t turns = processor.turns.load(kRelaxed);
+    const Nanos cpu = machine != nullptr ? ReadClock(machine->cpu_clock.load(kRelaxed)) : 0;
+    const bool same_machine = machine == last.machine;
+    const bool same_turn = same_machine && turns == last.turns;
+    const bool computing = same_machine && 2 * (cpu - last.cpu) >= now - last.time;
+    last = {.turns = turns,
+            .turn_start = same_turn ? last.turn_start : now,
+            .machine = machine,
+            .time = now,
+            .cpu = cpu,
+            .turn_start_cpu = same_turn ? last.turn_start_cpu : cpu};
+    if (machine == nullptr) return false;
+    if (same_turn) processor.Poke();
+    const Nanos computed = cpu - last.turn_start_cpu;
+    if (computed >= kLongTurn && EndLongTurn(processor, *machine, last, now)) return true;
+    if (computing || !(WorkWaits(processor, now) || AnyBacklog()) || !IsAsleep(*machine)) {
+      return false;
+    }
+    if (!same_turn) return true;
+    if (!machine->lease.inside()) {
+      if (Retake(processor, *machine)) scheduler.handoffs.fetch_add(1, kRelaxed);
+      return true;
+    }
+    if (now - last.turn_start > kStuckInside) ReleaseOneSuspended();
+    return false;
+  }
+
+  bool EndLongTurn(Processor& processor, Machine& machine, const Sighting& seen, Nanos now) {
+    if (!GetSettings().preempt) return false;
+    processor.spent_turn.store(seen.turns, kRelaxed);
+    if (!WorkWaits(processor, now)) return false;
+    machine.lease.Raise(Lease::kPreempt);
+    const Nanos limit = machine.has_ticks.load(kRelaxed) ? kTurnDespiteTicks : kTurnWithoutTicks;
+    if (seen.cpu - seen.turn_start_cpu < limit || !Retake(processor, machine)) return false;
+    scheduler.preemptions.fetch_add(1, kRelaxed);
+    return true;
+  }
+
+  bool Retake(Processor& processor, Machine& machine) {
+    const bool taken =
+        machine.lease.Take([&] { return processor.machine.load(kRelaxed) == &machine; });
+    // The thread may be blocked on a lock that a suspended one holds.
+    if (taken) PassOn(self_, processor, Precedence::kSuspended);
+    return taken;
+  }
+
+  // It runs without a P until its next tick.
+  static void ReleaseOneSuspended() {
+    SchedulerLock lock;
+    if (Machine* machine = scheduler.suspended.PopFront()) lock.Post(machine->note);
+  }
+
+  static void SleepUntilNeeded() {
+    {
+      const SchedulerLock lock;
+      if (scheduler.running.load(kRelaxed) > 0) return;
+      scheduler.monitor_asleep = true;
+    }
+    scheduler.monitor.Wait();
+  }
+
+  Machine& self_ = *CurrentMachine();
+  std::array<Sighting, kMaxProcs> sightings_{};
+};
+
+}  // namespace
+
+void RunMonitor() { Monitor().Run(); }
+
+}  // namespace goro::detail

@@ -1,0 +1,59 @@
+#include "overflow.hpp"
+
+#include <sys/mman.h>
+
+#include <array>
+#include <csignal>
+
+#include "fatal.hpp"
+#include "goro/panic.hpp"
+#include "signal_chain.hpp"
+
+namespace goro::detail {
+namespace {
+
+constexpr size_t kSignalStackSize = size_t{256} << 10;
+
+SignalChain chain;
+
+void OnFault(int signal, siginfo_t* info, void* context) {
+  const Machine* machine = CurrentMachine();
+  const Stack* stack = machine != nullptr ? machine->current->stack : nullptr;
+  const auto* address = static_cast<const char*>(info->si_addr);
+  if (stack != nullptr && info->si_code > 0 && address >= stack->guard_start() &&
+      address < stack->bottom) {
+    std::array<char, 768> message{};
+    absl::SNPrintF(message.data(), message.size(),
+                   "stack overflow\n%s has used up its %d KiB of stack. Give it more with "
+                   "GoOptions{.stack_size = ...}, or give every goroutine more with "
+                   "GORO_STACK_SIZE (such as 8M).",
+                   Label(*machine->current).data(), stack->size() >> 10);
+    Fatal(message.data());
+  }
+  if (chain.Forward(signal, info, context)) return;
+  // On return the fault repeats, and now ends the process as it would have without us.
+  std::signal(signal, SIG_DFL);
+  if (info->si_code <= 0) raise(signal);
+}
+
+}  // namespace
+
+void InitOverflowHandler() { chain.Install(SIGSEGV, OnFault); }
+
+void AttachSignalStack(Machine& machine) {
+  stack_t stack{};
+  sigaltstack(nullptr, &stack);
+  if ((stack.ss_flags & SS_DISABLE) == 0) return;  // A sanitizer has given it one.
+  machine.signal_stack = MapMemory(kSignalStackSize, "a signal stack");
+  stack = {.ss_sp = machine.signal_stack, .ss_flags = 0, .ss_size = kSignalStackSize};
+  sigaltstack(&stack, nullptr);
+}
+
+void DetachSignalStack(Machine& machine) {
+  if (machine.signal_stack == nullptr) return;
+  const stack_t none{.ss_sp = nullptr, .ss_flags = SS_DISABLE, .ss_size = 0};
+  sigaltstack(&none, nullptr);
+  munmap(std::exchange(machine.signal_stack, nullptr), kSignalStackSize);
+}
+
+}  // namespace goro::detail

@@ -1,0 +1,85 @@
+#include "stack.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "settings.hpp"
+#include "stack_guard.hpp"
+
+namespace goro::detail {
+namespace {
+
+constexpr int kMinLog2 = std::countr_zero(kMinStackSize);
+constexpr int kMaxLog2 = std::countr_zero(kMaxStackSize);
+
+// A slab is its header and records, then guards and stacks in turn. The header's room is a whole
+// page on every architecture, though only its first 4 KiB are touched.
+constexpr size_t kHeaderRoom = size_t{64} << 10;
+constexpr size_t kMostPerSlab = (4096 - sizeof(Slab<Stack>)) / sizeof(Stack);
+constexpr size_t kSlabGoal = size_t{64} << 20;
+
+std::array<SlabPool<Stack>*, kMaxLog2 + 1> pools;
+
+size_t SlotSize(int size_log2) {
+  return kGuardSize + std::max(size_t{1} << size_log2, static_cast<size_t>(getpagesize()));
+}
+
+[[gnu::noinline]] void PrepareFirstUse(Stack& stack, uint8_t size_log2) {
+  const auto index = static_cast<size_t>(&stack - stack.slab->records());
+  stack.size_log2 = size_log2;
+  stack.bottom =
+      reinterpret_cast<char*>(stack.slab) + kHeaderRoom + index * SlotSize(size_log2) + kGuardSize;
+  stack.top_gap = static_cast<uint16_t>(index * 5 % 24 * 64);
+  InstallGuard(stack);
+}
+
+}  // namespace
+
+uint8_t default_stack_log2;
+
+uint8_t StackLog2(size_t size) { return static_cast<uint8_t>(std::bit_width(size - 1)); }
+
+void InitStacks() {
+  default_stack_log2 = StackLog2(GetSettings().stack_size);
+  for (int size_log2 = kMinLog2; size_log2 <= kMaxLog2; ++size_log2) {
+    const size_t slot = SlotSize(size_log2);
+    const size_t count = std::clamp(kSlabGoal / slot, size_t{1}, kMostPerSlab);
+    pools[size_log2] = new SlabPool<Stack>(kHeaderRoom + count * slot, static_cast<uint32_t>(count),
+                                           "goroutine stacks");
+  }
+  InitGuards();
+}
+
+Stack* AllocateStack(StackCache* cache, uint8_t size_log2) {
+  SlabPool<Stack>& pool = *pools[size_log2];
+  Stack* stack =
+      cache != nullptr && size_log2 == default_stack_log2 ? cache->Take(pool) : TakeUncached(pool);
+  if (stack->bottom == nullptr) [[unlikely]]
+    PrepareFirstUse(*stack, size_log2);
+  stack->dirty = true;
+  return stack;
+}
+
+void FreeStack(StackCache* cache, Stack* stack) {
+  if (cache != nullptr && stack->size_log2 == default_stack_log2) {
+    cache->Give(*pools[default_stack_log2], stack);
+  } else {
+    GiveUncached(*pools[stack->size_log2], stack);
+  }
+}
+
+void FlushStackCache(StackCache& cache) { cache.Flush(*pools[default_stack_log2]); }
+
+void TrimStacks() {
+  const auto drop_pages = [](Stack& stack) {
+    if (std::exchange(stack.dirty, false)) madvise(stack.bottom, stack.size(), MADV_DONTNEED);
+  };
+  for (int size_log2 = kMinLog2; size_log2 <= kMaxLog2; ++size_log2) {
+    pools[size_log2]->Trim(drop_pages, ForgetGuard);
+  }
+}
+
+}  // namespace goro::detail

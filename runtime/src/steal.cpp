@@ -1,0 +1,107 @@
+#include "steal.hpp"
+
+#include <algorithm>
+
+#include "scheduler.hpp"
+
+namespace goro::detail {
+namespace {
+
+constexpr Nanos kLeastPatience = 2 * kMicrosecond;
+constexpr Nanos kMostPatience = 500 * kMicrosecond;
+// Turns this long outweigh the cache misses of moving.
+constexpr Nanos kCoarseTurn = 2 * kMicrosecond;
+// A thief that is busy for this long has earned its wake-up.
+constexpr Nanos kLongEpisode = 100 * kMicrosecond;
+// The victim waits for its queue while the thief walks it.
+constexpr int64_t kMostPerSteal = 64;
+
+alignas(128) Atomic<Nanos> patience{kLeastPatience};
+
+bool PlainlyWorthIt(const Processor& victim) {
+  return patience.load(kRelaxed) == kLeastPatience &&
+         victim.turn_cost.load(kRelaxed) >= kCoarseTurn;
+}
+
+}  // namespace
+
+Prospects Lookout::Survey(Nanos now) {
+  Prospects prospects;
+  const Nanos wait = patience.load(kRelaxed);
+  for (Processor* processor : AllProcessors()) {
+    const uint64_t turns = processor->turns.load(kRelaxed);
+    const int64_t queued = processor->queue.size();
+    Sighting& last = sightings_[processor->id];
+    if (static_cast<size_t>(processor->id) == sighted_) {
+      last = {turns, queued, now, now};
+      ++sighted_;
+    }
+    const bool switched = turns != last.turns;
+    if (switched || queued != last.queued) last.unchanged_since = now;
+    // One goroutine in runnext, on a P that switches, is not a backlog.
+    if (queued < 2 && switched) last.backlog_since = now;
+    if (last.queued == 0) last.backlog_since = now;
+    last.turns = turns;
+    last.queued = queued;
+    prospects.active = prospects.active || queued > 0 || (switched && processor->running());
+    if (queued == 0) continue;
+    const Nanos ripe_at = PlainlyWorthIt(*processor)
+                              ? now
+                              : std::min(last.unchanged_since + wait,
+                                         last.backlog_since + 8 * wait + 20 * kMicrosecond);
+    if (ripe_at < prospects.ripe_at) {
+      prospects.ripe_at = ripe_at;
+      if (ripe_at <= now) prospects.victim = processor;
+    }
+  }
+  return prospects;
+}
+
+bool Steal(Machine& machine, Processor& victim, Nanos now) {
+  Processor& own = *machine.processor;
+  GoroutineList loot;
+  const uint64_t victim_turns = victim.turns.load(kRelaxed);
+  const int64_t count = victim.queue.StealHalf(machine.bias, kMostPerSteal, loot);
+  if (count == 0) return false;
+  own.queue.PushBack(machine.bias, loot, count);
+  own.steals.store(own.steals.load(kRelaxed) + 1, kRelaxed);
+  machine.theft = {.victim = &victim,
+                   .victim_turns = victim_turns,
+                   .victim_queue = victim.queue.size(),
+                   .own_turns = own.turns.load(kRelaxed),
+                   .lost_to_locks = machine.bias.backoff().lost(),
+                   .time = now};
+  return true;
+}
+
+bool StealInPassing(Machine& machine) {
+  if (scheduler.running.load(kRelaxed) < 2 || !scheduler.suspended.empty()) return false;
+  const std::span all = AllProcessors();
+  const size_t first = machine.Random(static_cast<uint32_t>(all.size()));
+  for (size_t i = 0; i < all.size(); ++i) {
+    Processor& victim = *all[(first + i) % all.size()];
+    if (PlainlyWorthIt(victim) && !victim.queue.empty() &&
+        Steal(machine, victim, machine.processor->now)) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void JudgeTheft(Machine& machine) {
+  const Theft theft = std::exchange(machine.theft, {});
+  if (theft.victim == nullptr) return;
+  const Processor& own = *machine.processor;
+  const Nanos busy = own.now - theft.time;
+  const auto turns = static_cast<Nanos>(own.turns.load(kRelaxed) - theft.own_turns);
+  const bool fought = 8 * (machine.bias.backoff().lost() - theft.lost_to_locks) > busy;
+  const bool victim_stuck = theft.victim->turns.load(kRelaxed) == theft.victim_turns &&
+                            theft.victim->queue.size() == theft.victim_queue;
+  const bool paid =
+      !fought && (victim_stuck || busy >= kLongEpisode || busy >= turns * kCoarseTurn);
+  const Nanos before = patience.load(kRelaxed);
+  const Nanos after = std::clamp(paid ? before / 4 : before * 4, kLeastPatience, kMostPatience);
+  if (after != before) patience.store(after, kRelaxed);
+}
+
+}  // namespace goro::detail

@@ -1,0 +1,47 @@
+// When an idle P takes goroutines from a busy one.
+//
+// Parting two goroutines that talk to each other every few nanoseconds makes both slower, so only
+// work that has waited is taken. How long is the patience, which follows experience: it grows when
+// a thief ends up fighting for locks or is soon out of work again, and shrinks when it is not. It
+// is bounded, so no goroutine waits long while a P idles.
+#pragma once
+
+#include <array>
+
+#include "machine.hpp"
+
+namespace goro::detail {
+
+struct Prospects {
+  Processor* victim = nullptr;  // Ready to be stolen from.
+  Nanos ripe_at = kNever;       // When one will be, if nothing changes.
+  bool active = false;          // Some P has queued work, or is switching.
+};
+
+// The watcher's memory of what each P was doing.
+class Lookout {
+ public:
+  Prospects Survey(Nanos now);
+
+ private:
+  struct Sighting {
+    uint64_t turns;
+    int64_t queued;
+    Nanos unchanged_since;
+    Nanos backlog_since;
+  };
+
+  std::array<Sighting, kMaxProcs> sightings_;  // Set up to sighted_.
+  size_t sighted_ = 0;
+};
+
+// Moves goroutines from `victim` to the machine's P. Returns false if it had none.
+bool Steal(Machine& machine, Processor& victim, Nanos now);
+
+// Steals from a P whose work is plainly worth it, without watching first.
+bool StealInPassing(Machine& machine);
+
+// Adjusts the patience, once a machine that stole has run out of work.
+void JudgeTheft(Machine& machine);
+
+}  // namespace goro::detail

@@ -1,0 +1,76 @@
+#include "system.hpp"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstring>
+
+#include "goro/panic.hpp"
+
+namespace goro::detail {
+
+// The barrier keeps the optimizer, LTO included, from finding that this function is const too.
+[[gnu::noinline]] int* ErrnoAddress() noexcept {
+  asm volatile("" ::: "memory");
+  return __errno_location();
+}
+
+bool FutexWait(Atomic<uint32_t>& word, uint32_t expected, Nanos deadline) {
+  const KeepErrno keep;
+  const timespec until = ToTimespec(deadline);
+  return syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+                 deadline == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY) == 0 ||
+         errno != ETIMEDOUT;
+}
+
+void FutexWake(Atomic<uint32_t>& word, int threads) {
+  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, threads);
+}
+
+void SleepThread(Nanos duration) {
+  const timespec span = ToTimespec(duration);
+  clock_nanosleep(CLOCK_MONOTONIC, 0, &span, nullptr);
+}
+
+void* MapMemory(size_t size, const char* purpose) {
+  const KeepErrno keep;
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) {
+    std::array<char, 128> what{};
+    absl::SNPrintF(what.data(), what.size(), "out of memory: cannot map %d bytes for %s", size,
+                   purpose);
+    FatalSystemError(what.data());
+  }
+  madvise(memory, size, MADV_NOHUGEPAGE);
+  return memory;
+}
+
+void FatalSystemError(const char* what) {
+  std::array<char, 256> message{};
+  absl::SNPrintF(message.data(), message.size(), "%s: %s", what, strerrordesc_np(errno));
+  Fatal(message.data());
+}
+
+std::string_view ReadSmallFile(const char* path, std::span<char> buffer) {
+  const KeepErrno keep;
+  const int fd = open(path, O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return {};
+  const ssize_t size = read(fd, buffer.data(), buffer.size());
+  close(fd);
+  return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};
+}
+
+void WriteToStderr(std::string_view text) {
+  const KeepErrno keep;
+  while (!text.empty()) {
+    const ssize_t written = write(STDERR_FILENO, text.data(), text.size());
+    if (written < 0 && errno != EINTR) return;
+    if (written > 0) text.remove_prefix(static_cast<size_t>(written));
+  }
+}
+
+}  // namespace goro::detail
