@@ -31,6 +31,6 @@ uint64_t Seed();
 }  // namespace goro::test
 
 // Declares the suite `name`, whose TEST_Ps run on RuntimeTest.
-#define GORO_SUITE(name)                         \
+#define GORO_SUITE(name)                          \
   class name : public goro::test::RuntimeTest {}; \
   INSTANTIATE_TEST_SUITE_P(Procs, name, testing::Values(1, 2, 8), testing::PrintToStringParamName())
