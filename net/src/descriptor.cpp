@@ -31,7 +31,7 @@ Descriptor* Descriptor::TakeFromPool() {
   return new Descriptor();
 }
 
-absl::StatusOr<Descriptor::Ptr> Descriptor::Open(OwnedFd fd, Origin origin) {
+absl::StatusOr<Descriptor::Ptr> Descriptor::Open(OwnedFd fd) {
   Ptr self(TakeFromPool());
   for (Direction* side : {&self->reading_, &self->writing_}) {
     side->state_ = Direction::State::kOpen;
@@ -42,9 +42,9 @@ absl::StatusOr<Descriptor::Ptr> Descriptor::Open(OwnedFd fd, Origin origin) {
     const std::scoped_lock lock(self->control_);
     self->fd_ = fd.Release();
     self->closed_ = false;
-    self->may_have_duplicates_ = origin == Origin::kForeign;
   }
   const int error = PollAdd(self->fd_, *self);
+  self->polled_ = error == 0;
   // epoll refuses a regular file, on which no call would block.
   if (error != 0 && error != EPERM) return SystemError("epoll_ctl", error);
   return self;
@@ -78,15 +78,13 @@ int Descriptor::CloseFd() {
   reading_.readiness_.Close();
   writing_.readiness_.Close();
   for (Direction* side : {&reading_, &writing_}) const Direction::Turn wait_for_holder(*side);
-  // Closing the last descriptor of a socket takes it out of epoll, which saves a system call.
-  if (may_have_duplicates_) PollRemove(fd_);
+  if (polled_) PollRemove(fd_);
   return close(fd_) == 0 || errno == EINTR ? 0 : errno;
 }
 
 absl::Status Descriptor::Control(net::ControlFunction function) {
   const std::scoped_lock lock(control_);
   if (closed_) return SystemError({}, kClosedError);
-  may_have_duplicates_ = true;
   return function(fd_);
 }
 

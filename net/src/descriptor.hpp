@@ -129,13 +129,8 @@ class Descriptor final : private PollSource {
   // Closes it, if that has not been done, when nobody is using it any more.
   using Ptr = std::unique_ptr<Descriptor, Recycle>;
 
-  enum class Origin : uint8_t {
-    kOurs,
-    kForeign,  // It may have duplicates, or be a file that cannot be polled.
-  };
-
   // Starts watching `fd`, which is non-blocking.
-  static absl::StatusOr<Ptr> Open(OwnedFd fd, Origin origin);
+  static absl::StatusOr<Ptr> Open(OwnedFd fd);
 
   // Use it only inside Turn::Perform, or while nobody else can close it.
   [[nodiscard]] int fd() const { return fd_; }
@@ -167,7 +162,9 @@ class Descriptor final : private PollSource {
 
   Direction reading_;
   Direction writing_;
-  int fd_ = -1;  // Changes only while closed_ is set and no turn is held.
+  // Written only by Open.
+  int fd_ = -1;
+  bool polled_ = false;
 
   // Each side stores one and then loads the other, in sequential consistency. So either OnEvents
   // sees the callback, or OnHangup sees the hint.
@@ -177,7 +174,6 @@ class Descriptor final : private PollSource {
   Mutex control_;
   // Under control_.
   bool closed_ = true;
-  bool may_have_duplicates_ = false;
   std::optional<OutsideWaker> hangup_waker_;
   std::function<void()> hangup_callback_;
 

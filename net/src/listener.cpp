@@ -64,8 +64,7 @@ class SocketFile {
 
 class SocketListener final : public ListenerImpl {
  public:
-  SocketListener(Socket socket, Descriptor::Origin origin)
-      : socket_(std::move(socket)), ours_(origin == Descriptor::Origin::kOurs) {
+  SocketListener(Socket socket, bool ours) : socket_(std::move(socket)), ours_(ours) {
     const std::string name = socket_.local.Host();
     if (ours_ && socket_.network.family == AF_UNIX && !name.starts_with('@')) {
       file_ = SocketFile(name);
@@ -112,8 +111,7 @@ class SocketListener final : public ListenerImpl {
     detail::OwnedFd fd(static_cast<int>(result.count));
     net::Addr local =
         SocketAddress::IsWildcard(socket_.local) ? SocketAddress::LocalOf(fd.get()) : socket_.local;
-    absl::StatusOr<Descriptor::Ptr> descriptor =
-        Descriptor::Open(std::move(fd), Descriptor::Origin::kOurs);
+    absl::StatusOr<Descriptor::Ptr> descriptor = Descriptor::Open(std::move(fd));
     if (!descriptor.ok()) return socket_.Error("accept", "epoll_ctl", Errno(descriptor.status()));
     return Conn::Make<detail::SocketConn>(Socket{.descriptor = *std::move(descriptor),
                                                  .network = socket_.network,
@@ -130,7 +128,7 @@ class SocketListener final : public ListenerImpl {
   }
 
   const Socket socket_;
-  const bool ours_;
+  const bool ours_;           // Made by Listen, and not adopted.
   SocketFile file_;           // Used by the first Close, and by the destructor.
   TimePoint next_warning_{};  // Under the reading turn.
 };
@@ -141,7 +139,7 @@ absl::StatusOr<Listener> Listen(std::string_view network, std::string_view addre
                                 const ListenOptions& options) {
   absl::StatusOr<Socket> socket = Socket::Listen(SOCK_STREAM, network, address, options);
   if (!socket.ok()) return socket.status();
-  return Listener::Make<SocketListener>(*std::move(socket), Descriptor::Origin::kOurs);
+  return Listener::Make<SocketListener>(*std::move(socket), /*ours=*/true);
 }
 
 absl::StatusOr<Listener> ListenerFromFd(int fd) {
@@ -151,7 +149,7 @@ absl::StatusOr<Listener> ListenerFromFd(int fd) {
     return absl::InvalidArgumentError(absl::StrCat("descriptor ", fd, ": not a listening socket"));
   }
   detail::SetDefaultOptions(fd, socket->network);
-  return Listener::Make<SocketListener>(*std::move(socket), Descriptor::Origin::kForeign);
+  return Listener::Make<SocketListener>(*std::move(socket), /*ours=*/false);
 }
 
 }  // namespace goro::net

@@ -86,10 +86,9 @@ absl::StatusOr<OwnedFd> NewSocket(const Network& network, int family) {
   return fd;
 }
 
-absl::StatusOr<Socket> Socket::Open(OwnedFd fd, const Network& network, Addr remote,
-                                    Descriptor::Origin origin) {
+absl::StatusOr<Socket> Socket::Open(OwnedFd fd, const Network& network, Addr remote) {
   Addr local = SocketAddress::LocalOf(fd.get());
-  absl::StatusOr<Descriptor::Ptr> descriptor = Descriptor::Open(std::move(fd), origin);
+  absl::StatusOr<Descriptor::Ptr> descriptor = Descriptor::Open(std::move(fd));
   if (!descriptor.ok()) return descriptor.status();
   return Socket{.descriptor = *std::move(descriptor),
                 .network = network,
@@ -105,8 +104,7 @@ absl::StatusOr<Socket> Socket::Adopt(int fd) {
   if (fcntl(fd, F_SETFL, flags | O_NONBLOCK) != 0 || fcntl(fd, F_SETFD, FD_CLOEXEC) != 0) {
     return Prefixed(prefix, SystemError("fcntl", errno));
   }
-  absl::StatusOr<Socket> socket = Open(std::move(owned), NetworkOf(fd), SocketAddress::PeerOf(fd),
-                                       Descriptor::Origin::kForeign);
+  absl::StatusOr<Socket> socket = Open(std::move(owned), NetworkOf(fd), SocketAddress::PeerOf(fd));
   if (!socket.ok()) return Prefixed(prefix, socket.status());
   return socket;
 }

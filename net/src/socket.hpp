@@ -28,8 +28,7 @@ absl::StatusOr<OwnedFd> NewSocket(const Network& network, int family);
 // An open descriptor, with what its errors should say of it.
 struct Socket {
   // Watches `fd`, which has been bound or has begun to connect.
-  static absl::StatusOr<Socket> Open(OwnedFd fd, const Network& network, net::Addr remote = {},
-                                     Descriptor::Origin origin = Descriptor::Origin::kOurs);
+  static absl::StatusOr<Socket> Open(OwnedFd fd, const Network& network, net::Addr remote = {});
   // The same for a descriptor of the user's, in any state.
   static absl::StatusOr<Socket> Adopt(int fd);
   // What Listen and ListenPacket do for a network of `type`.
