@@ -72,7 +72,7 @@ Result Pipeline() {
   constexpr int kRounds = 10'000;
   return PerOp(kN, [] {
     Chan<uint64_t> last;
-    Go(Count, last, kN);
+    Go(Count, last, uint64_t{kN});
     for (int stage = 0; stage < 4; ++stage) {
       const Chan<uint64_t> out;
       Go([in = last, out] {
@@ -98,7 +98,7 @@ Result Pool() {
         for (const uint64_t v : jobs) results.Send(Burn(v, kRounds));
       });
     }
-    Go(Count, jobs, kN);
+    Go(Count, jobs, uint64_t{kN});
     int64_t sum = 0;
     for (int i = 0; i < kN; ++i) sum += static_cast<int64_t>(*results.Recv() & 0xffff);
     return sum;
