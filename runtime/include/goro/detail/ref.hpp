@@ -18,16 +18,19 @@ class RefCounted {
   // The last release calls Destroy, and so must be outside the runtime. A sole owner has nobody to
   // race with, and saves the locked instruction: never Retain through a pointer that owns nothing.
   void Release() {
-    if (owners_.load(std::memory_order_acquire) == 1 ||
-        owners_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
-      Destroy();
-    }
+    if (Disown()) Destroy();
   }
 
  protected:
   RefCounted() = default;
   virtual ~RefCounted() = default;
   virtual void Destroy() noexcept { delete this; }
+
+  // Release, but it leaves the destroying to the caller: returns true if that was the last count.
+  [[nodiscard]] bool Disown() {
+    return owners_.load(std::memory_order_acquire) == 1 ||
+           owners_.fetch_sub(1, std::memory_order_acq_rel) == 1;
+  }
 
  private:
   std::atomic<uint32_t> owners_{1};
