@@ -1,0 +1,23 @@
+// WaitGroup's slow paths.
+#include "goro/wait_group.hpp"
+
+#include <cstdint>
+
+#include "goro/panic.hpp"
+
+namespace goro {
+
+void WaitGroup::Wait() {
+  detail::Section section(lock_);
+  if (count_ == 0) return;
+  detail::Waiter waiter{section.self(), nullptr, nullptr};
+  waiters_.PushBack(waiter);
+  section.UnlockAndPark(detail::WaitReason::kWaitGroup);
+}
+
+void WaitGroup::Refuse(int64_t delta) {
+  detail::ThrowPanic(delta < 0 ? "sync: negative WaitGroup counter"
+                               : "sync: WaitGroup counter overflow");
+}
+
+}  // namespace goro

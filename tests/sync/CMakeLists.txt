@@ -1,0 +1,1 @@
+goro_test(sync goro_sync absl::statusor absl::hash)
