@@ -2,6 +2,7 @@
 // way that goes wrong when a goroutine changes threads.
 #pragma once
 
+#include <bit>
 #include <boost/context/detail/fcontext.hpp>
 
 #include "goro/detail/park.hpp"
@@ -15,9 +16,10 @@ namespace goro::detail {
 // A context that enters RunGoroutines on `stack`.
 inline void* MakeContext(const Stack& stack) {
   const size_t size = stack.size() - stack.top_gap;
-  return boost::context::detail::make_fcontext(
-      stack.bottom + size, size,
-      [](boost::context::detail::transfer_t from) { RunGoroutines({from.fctx, from.data}); });
+  return boost::context::detail::make_fcontext(stack.bottom + size, size,
+                                               [](boost::context::detail::transfer_t from) {
+                                                 RunGoroutines(MakeTransfer(from.fctx, from.data));
+                                               });
 }
 
 // Makes `to` the machine's goroutine, with the errno and exceptions in flight that it left.
@@ -31,7 +33,12 @@ inline void* MakeContext(const Stack& stack) {
 [[gnu::always_inline]] inline Transfer Jump(Machine& machine, Goroutine& to, void* context,
                                             Atomic<void*>& slot) {
   Install(machine, to);
-  return __builtin_bit_cast(Transfer, boost::context::detail::jump_fcontext(context, &slot));
+  // Converting the result would keep this from being a tail call, and every return after the switch
+  // would then be mispredicted.
+  static_assert(sizeof(boost::context::detail::transfer_t) == sizeof(Transfer) &&
+                std::endian::native == std::endian::little);
+  void (*const jump)() = reinterpret_cast<void (*)()>(&boost::context::detail::jump_fcontext);
+  return reinterpret_cast<Transfer (*)(void*, void*)>(jump)(context, &slot);
 }
 
 // Switches from the running goroutine, and returns when something switches back to it.
@@ -47,7 +54,9 @@ inline void* MakeContext(const Stack& stack) {
 }
 
 // What to return in place of a switch that was not needed.
-inline Transfer NoSwitch(Machine& machine) { return {nullptr, &machine.discarded_context}; }
+inline Transfer NoSwitch(Machine& machine) {
+  return MakeTransfer(nullptr, &machine.discarded_context);
+}
 
 // Gives a new goroutine its stack. Returns the context at which it starts.
 inline void* GiveStack(Processor& processor, Goroutine& goroutine) {

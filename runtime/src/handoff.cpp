@@ -3,6 +3,7 @@
 #include "goro/go.hpp"
 #include "housekeeping.hpp"
 #include "scheduler.hpp"
+#include "trace.hpp"
 
 namespace goro {
 namespace detail {
@@ -44,18 +45,22 @@ void HandOff(Machine& machine) {
 }
 
 void AwaitProcessor(Machine& machine) {
+  bool got = false;
   {
     SchedulerLock lock;
-    if (lock.TakeIdle(machine) || lock.TakeOrphan(machine)) return;
-    scheduler.suspended.PushBack(&machine);
+    got = lock.TakeIdle(machine) || lock.TakeOrphan(machine);
+    if (!got) scheduler.suspended.PushBack(&machine);
   }
-  Rest(machine);
+  if (!got) Rest(machine);
+  Trace(machine, TraceEvent::kRun);
 }
 
 BlockingScope::BlockingScope() {
   const Entry entry;
   Machine& machine = AsMachine(entry.thread());
-  if (machine.processor != nullptr) scheduler.handoffs.fetch_add(1, kRelaxed);
+  if (machine.processor == nullptr) return;
+  scheduler.handoffs.fetch_add(1, kRelaxed);
+  Trace(machine, TraceEvent::kHandOff);
   const KeepErrno keep;
   HandOff(machine);
 }
@@ -64,7 +69,9 @@ BlockingScope::~BlockingScope() {
   Entry entry;
   Machine& machine = AsMachine(entry.thread());
   if (machine.plain() || machine.processor != nullptr) return;
-  if (SchedulerLock lock; lock.TakeIdle(machine) || lock.TakeOrphan(machine)) return;
+  if (SchedulerLock lock; lock.TakeIdle(machine) || lock.TakeOrphan(machine)) {
+    return Trace(machine, TraceEvent::kRun);
+  }
   entry.Switch(Yield(machine));
 }
 

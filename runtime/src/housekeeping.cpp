@@ -5,6 +5,7 @@
 #include "handoff.hpp"
 #include "poller.hpp"
 #include "scheduler.hpp"
+#include "trace.hpp"
 
 namespace goro::detail {
 namespace {
@@ -31,7 +32,8 @@ void ScheduleNextVisit(Processor& processor, Nanos now) {
   }
   processor.now = now;
   processor.turns_then = turns;
-  processor.housekeeping_turn.store(turns + processor.turns_between + 1, kRelaxed);
+  const int64_t direct_turns = tracing.load(kRelaxed) ? 0 : processor.turns_between;
+  processor.housekeeping_turn.store(turns + direct_turns + 1, kRelaxed);
 }
 
 void EndLongSlice(Machine& machine, Processor& processor) {

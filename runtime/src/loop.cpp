@@ -8,6 +8,7 @@
 #include "scheduler.hpp"
 #include "stack_guard.hpp"
 #include "steal.hpp"
+#include "trace.hpp"
 
 namespace goro::detail {
 namespace {
@@ -46,6 +47,7 @@ void Execute(Machine& machine, Goroutine& goroutine) {
     PinGuard(*goroutine.stack);
   }
 
+  Trace(machine, TraceEvent::kRun, &processor, &goroutine);
   const Transfer transfer = SwitchTo(machine, goroutine, context);
 
   if (machine.pinned_stack != nullptr) UnpinGuard(*std::exchange(machine.pinned_stack, nullptr));

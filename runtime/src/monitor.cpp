@@ -13,6 +13,7 @@
 #include "housekeeping.hpp"
 #include "scheduler.hpp"
 #include "settings.hpp"
+#include "trace.hpp"
 
 namespace goro::detail {
 namespace {
@@ -109,7 +110,7 @@ class Monitor {
     }
     if (!same_turn) return true;
     if (!machine->lease.inside()) {
-      if (Retake(processor, *machine)) scheduler.handoffs.fetch_add(1, kRelaxed);
+      Retake(processor, *machine, TraceEvent::kHandOff);
       return true;
     }
     if (now - last.turn_start > kStuckInside) ReleaseOneSuspended();
@@ -122,17 +123,20 @@ class Monitor {
     if (!WorkWaits(processor, now)) return false;
     machine.lease.Raise(Lease::kPreempt);
     const Nanos limit = machine.has_ticks.load(kRelaxed) ? kTurnDespiteTicks : kTurnWithoutTicks;
-    if (seen.cpu - seen.turn_start_cpu < limit || !Retake(processor, machine)) return false;
-    scheduler.preemptions.fetch_add(1, kRelaxed);
-    return true;
+    return seen.cpu - seen.turn_start_cpu >= limit &&
+           Retake(processor, machine, TraceEvent::kPreempt);
   }
 
-  bool Retake(Processor& processor, Machine& machine) {
+  bool Retake(Processor& processor, Machine& machine, TraceEvent why) {
     const bool taken =
         machine.lease.Take([&] { return processor.machine.load(kRelaxed) == &machine; });
+    if (!taken) return false;
+    (why == TraceEvent::kHandOff ? scheduler.handoffs : scheduler.preemptions)
+        .fetch_add(1, kRelaxed);
+    Trace(self_, why, &processor, nullptr);
     // The thread may be blocked on a lock that a suspended one holds.
-    if (taken) PassOn(self_, processor, Precedence::kSuspended);
-    return taken;
+    PassOn(self_, processor, Precedence::kSuspended);
+    return true;
   }
 
   // It runs without a P until its next tick.

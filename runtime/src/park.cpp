@@ -10,6 +10,7 @@
 #include "handoff.hpp"
 #include "preempt.hpp"
 #include "scheduler.hpp"
+#include "trace.hpp"
 
 namespace goro::detail {
 namespace {
@@ -27,6 +28,7 @@ void WaitAsPlainThread(Machine& machine) {
 }
 
 [[gnu::noinline]] Transfer SuspendSlowly(Machine& machine) {
+  Trace(machine, TraceEvent::kPark);
   if (!machine.current->Has(Goroutine::kOwnsThread)) return SwitchToScheduler(machine);
   if (machine.plain()) {
     WaitAsPlainThread(machine);
@@ -69,6 +71,7 @@ void WaitAsPlainThread(Machine& machine) {
     Preempt(machine);
     return NoSwitch(machine);
   }
+  Trace(machine, TraceEvent::kYield);
   if (machine.processor == nullptr) {
     SchedulerLock().PushGlobal(self);
   } else {
@@ -116,6 +119,7 @@ Transfer Yield(Thread& thread) {
 
 void Wake(Thread& thread, Goroutine* goroutine) {
   Processor* processor = AsMachine(thread).processor;
+  Trace(AsMachine(thread), TraceEvent::kWake, processor, goroutine);
   goroutine->wait_reason.store(WaitReason::kRunnable, kRelaxed);
   if (processor == nullptr || goroutine->Has(Goroutine::kOwnsThread)) [[unlikely]] {
     return WakeSlowly(*goroutine);
@@ -137,6 +141,7 @@ void WakeList::WakeEach(Thread& thread) {
   int64_t count = 0;
   while (head_ != nullptr) {
     Goroutine* goroutine = std::exchange(head_, head_->next);
+    Trace(machine, TraceEvent::kWake, processor, goroutine);
     goroutine->wait_reason.store(WaitReason::kRunnable, kRelaxed);
     if (processor == nullptr || goroutine->Has(Goroutine::kOwnsThread)) {
       WakeSlowly(*goroutine);
@@ -167,7 +172,7 @@ Thread* Attend(Thread& thread) {
     // With ticks it may go on without a P: the next one stops it if it is computing. A goroutine
     // that only makes one blocking call after another so costs a single hand-off.
     if (machine.has_ticks.load(kRelaxed)) {
-      SchedulerLock().TakeIdle(machine);
+      if (SchedulerLock().TakeIdle(machine)) Trace(machine, TraceEvent::kRun);
     } else {
       AwaitProcessor(machine);
     }

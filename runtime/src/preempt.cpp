@@ -14,6 +14,7 @@
 #include "scheduler.hpp"
 #include "settings.hpp"
 #include "signal_chain.hpp"
+#include "trace.hpp"
 
 namespace goro::detail {
 namespace {
@@ -98,6 +99,7 @@ bool StepAside(Machine& machine) {
   const bool to_spare =
       (outside_work || (!processor.queue.empty() && !crowded)) && !scheduler.spares.empty();
   if (!to_spare && scheduler.suspended.empty()) return false;
+  Trace(machine, TraceEvent::kPreempt);
   machine.processor = nullptr;
   lock.Unbind(processor);
   processor.resumes_in_a_row = crowded ? processor.resumes_in_a_row + 1 : 0;
@@ -140,11 +142,15 @@ void StopTicks(Machine& machine) {
 
 void Preempt(Machine& machine) {
   const KeepErrno keep;
-  if (machine.processor != nullptr && Retiring(*machine.processor)) HandOff(machine);
+  if (machine.processor != nullptr && Retiring(*machine.processor)) {
+    Trace(machine, TraceEvent::kPreempt);
+    HandOff(machine);
+  }
   if (machine.processor == nullptr) {
     AwaitProcessor(machine);
   } else if (StepAside(machine)) {
     Rest(machine);
+    Trace(machine, TraceEvent::kRun);
   } else {
     return;
   }

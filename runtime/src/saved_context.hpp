@@ -24,7 +24,7 @@ class SavedContext {
     }
   }
 
-  // For Transfer::slot.
+  // Where FinishSwitch stores it.
   Atomic<void*>& slot() { return context_; }
 
  private:

@@ -11,6 +11,7 @@
 #include "goro/panic.hpp"
 #include "scheduler.hpp"
 #include "settings.hpp"
+#include "trace.hpp"
 
 namespace goro::detail {
 namespace {
@@ -71,6 +72,7 @@ uint64_t NewId(Machine& machine) {
   }
   goroutine.wait_reason.store(WaitReason::kRunnable, kRelaxed);
   if (!goroutine.internal) Increment(machine.spawned);
+  Trace(machine, TraceEvent::kSpawn, machine.processor, &goroutine);
 }
 
 [[gnu::always_inline]] inline void RunBody(Goroutine& goroutine) {
@@ -88,6 +90,7 @@ uint64_t NewId(Machine& machine) {
   Stack* stack = ended->stack;
   const uint8_t traits = ended->traits;
   if (!ended->internal) Increment(machine.ended);
+  Trace(machine, TraceEvent::kEnd);
   ended->thread_locks = 0;
   ended->wait_reason.store(WaitReason::kDead, kRelaxed);
   FreeRecord(machine, ended);

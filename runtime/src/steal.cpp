@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "scheduler.hpp"
+#include "trace.hpp"
 
 namespace goro::detail {
 namespace {
@@ -65,6 +66,7 @@ bool Steal(Machine& machine, Processor& victim, Nanos now) {
   if (count == 0) return false;
   own.queue.PushBack(machine.bias, loot, count);
   own.steals.store(own.steals.load(kRelaxed) + 1, kRelaxed);
+  Trace(machine, TraceEvent::kSteal, &victim, nullptr);
   machine.theft = {.victim = &victim,
                    .victim_turns = victim_turns,
                    .victim_queue = victim.queue.size(),

@@ -12,11 +12,14 @@
 
 namespace goro::detail {
 
-// What a switch hands to the goroutine that it resumes.
-struct Transfer {
-  void* saved_context;  // Of the goroutine that was left.
-  void* slot;           // The Atomic<void*> in which that belongs.
-};
+// What a switch hands to the goroutine that it resumes: the context of the one that was left, and
+// the slot in which that belongs. It is returned in the same two registers as Boost's transfer_t,
+// but compilers make tail calls only for a scalar.
+__extension__ using Transfer = unsigned __int128;
+
+inline Transfer MakeTransfer(void* context, void* slot) {
+  return reinterpret_cast<uintptr_t>(context) | Transfer{reinterpret_cast<uintptr_t>(slot)} << 64;
+}
 
 // The out-of-line parts of Entry.
 Thread* AdoptThread();
@@ -25,7 +28,10 @@ Transfer Suspend(Thread& thread);
 
 // Publishes the goroutine that was left. Pairs with the acquire load in SavedContext::Take.
 [[gnu::always_inline]] inline void FinishSwitch(Transfer transfer) {
-  static_cast<Atomic<void*>*>(transfer.slot)->store(transfer.saved_context, kRelease);
+  // NOLINTBEGIN(performance-no-int-to-ptr)
+  reinterpret_cast<Atomic<void*>*>(static_cast<uintptr_t>(transfer >> 64))
+      ->store(reinterpret_cast<void*>(static_cast<uintptr_t>(transfer)), kRelease);
+  // NOLINTEND(performance-no-int-to-ptr)
 }
 
 // The two halves of Entry, for the few places where they are not one scope.

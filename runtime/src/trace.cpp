@@ -1,0 +1,9 @@
+#include "trace.hpp"
+
+namespace goro::detail {
+
+Atomic<bool> tracing{false};
+
+void RecordTraceEvent(Machine&, TraceEvent, const Processor*, const Goroutine*) {}
+
+}  // namespace goro::detail
