@@ -70,7 +70,8 @@ BlockingScope::~BlockingScope() {
   Machine& machine = AsMachine(entry.thread());
   if (machine.plain() || machine.processor != nullptr) return;
   if (SchedulerLock lock; lock.TakeIdle(machine) || lock.TakeOrphan(machine)) {
-    return Trace(machine, TraceEvent::kRun);
+    Trace(machine, TraceEvent::kRun);
+    return;
   }
   entry.Switch(Yield(machine));
 }
