@@ -14,6 +14,7 @@
 #include "goro/panic.hpp"
 #include "goro/runtime.hpp"
 #include "goro/select.hpp"
+#include "goro/selector.hpp"
 #include "goro/semaphore.hpp"
 #include "goro/signal.hpp"
 #include "goro/single_flight.hpp"
