@@ -1,7 +1,7 @@
 goro_program(goro_bench
-  SOURCES main.cpp workload.cpp channel_tool.cpp channels.cpp scheduler.cpp sync.cpp
-  LIBRARIES goro::goro absl::flags absl::flags_parse absl::str_format)
-set_target_properties(goro_bench PROPERTIES EXCLUDE_FROM_ALL ON)
+  SOURCES main.cpp workload.cpp channel_tool.cpp channels.cpp scheduler.cpp sync.cpp breadth.cpp
+          network.cpp tls.cpp
+  LIBRARIES goro::goro goro::tls OpenSSL::Crypto absl::flags absl::flags_parse absl::str_format)
 
 # Other runtimes to compare with, where Boost.Fiber is installed.
 find_package(boost_fiber ${Boost_VERSION} CONFIG QUIET)
