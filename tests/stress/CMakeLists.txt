@@ -1,0 +1,1 @@
+goro_add_subdirectories()
