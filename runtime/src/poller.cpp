@@ -45,7 +45,8 @@ std::span<const epoll_event> Fetch(Events& events, int timeout) {
 
 void Drain(int fd) {
   const SchedulerLock lock;
-  if (scheduler.watcher_in_poller) return;
+  // A watcher that is only on its way to the poller counts on the timer's setting too.
+  if (scheduler.watcher_in_poller || scheduler.watch.state() == Watch::State::kAsleep) return;
   uint64_t count = 0;
   if (read(fd, &count, sizeof(count)) > 0 && fd == timer_fd) timer_deadline = kNever;
 }
