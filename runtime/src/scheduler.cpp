@@ -90,6 +90,8 @@ void SchedulerLock::MakeIdle(Processor& processor, bool caller_may_watch) {
 
 void SchedulerLock::Retire(Processor& processor) {
   processor.state.store(Processor::State::kDead, kRelaxed);
+  // Its thread may have been the one to fill a vacant watch.
+  if (scheduler.watch.state() == Watch::State::kVacant) CallWatcher();
 }
 
 void SchedulerLock::SetWatch(Watch::State state) {
