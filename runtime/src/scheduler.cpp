@@ -72,6 +72,7 @@ void SchedulerLock::GiveToSpare(Processor& processor) {
   } else {
     processor.state.store(Processor::State::kOrphaned, kRelaxed);
     scheduler.orphans.PushBack(&processor);
+    if (scheduler.watch.state() != Watch::State::kVacant) CallWatcher();  // It is a free thread.
   }
   if (scheduler.spares.empty()) CallStarter();
 }
@@ -106,7 +107,8 @@ void SchedulerLock::MakeWatcher(Machine& machine) {
 }
 
 void SchedulerLock::CallWatcher() {
-  if (scheduler.idle.empty()) return;
+  const bool vacant = scheduler.watch.state() == Watch::State::kVacant;
+  if (scheduler.idle.empty() && (vacant || scheduler.orphans.empty())) return;
   switch (scheduler.watch.state()) {
     case Watch::State::kAwake:
       return;

@@ -74,7 +74,7 @@ class SchedulerLock {
   void MakeIdle(Processor& processor, bool caller_may_watch);
   void Retire(Processor& processor);
 
-  // Has a watcher look for work soon, if a P is idle.
+  // Has a watcher look for work soon, if a P is idle. It takes an orphaned one too.
   void CallWatcher();
 
   void SetWatch(Watch::State state);
