@@ -1,0 +1,2 @@
+goro_test(net_stress goro_net_test_support)
+set_tests_properties(net_stress PROPERTIES LABELS stress)

@@ -1,0 +1,1 @@
+goro_test(tls goro_net_test_support)
