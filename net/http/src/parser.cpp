@@ -110,7 +110,8 @@ bool NamesAnotherVersion(std::string_view text) {
   const std::string_view line = text.substr(0, text.find('\r'));
   const std::string_view version = line.substr(line.rfind(' ') + 1);
   constexpr std::string_view kDigits = "0123456789";
-  return version.size() == 8 && version.starts_with("HTTP/") && version[6] == '.' &&
+  return std::ranges::count(line, ' ') <= 2 && version.size() == 8 &&
+         version.starts_with("HTTP/") && version[6] == '.' &&
          kDigits.find(version[5]) != std::string_view::npos &&
          kDigits.find(version[7]) != std::string_view::npos;
 }
