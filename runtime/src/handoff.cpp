@@ -11,9 +11,7 @@ namespace {
 
 void EmptyIntoGlobalQueue(Machine& caller, Processor& processor) {
   FlushCaches(processor);
-  GoroutineList all;
-  while (processor.queue.StealHalf(caller.bias, INT64_MAX, all) > 0) {
-  }
+  GoroutineList all = processor.queue.TakeAll(caller.bias);
   SchedulerLock lock;
   while (Goroutine* goroutine = all.PopFront()) lock.PushGlobal(goroutine);
 }

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "handoff.hpp"
+#include "idle.hpp"
 #include "poller.hpp"
 #include "scheduler.hpp"
+#include "steal.hpp"
 #include "trace.hpp"
 
 namespace goro::detail {
@@ -52,7 +54,8 @@ void TakeFromGlobalQueue(Machine& machine, Processor& processor) {
   {
     const SchedulerLock lock;
     const int64_t size = scheduler.global_queue.size();
-    count = std::min({size, size / Procs() + 1, kMostFromGlobalQueue});
+    const bool reserved = processor.now < scheduler.global_reserved_until.load(kRelaxed);
+    count = reserved ? size : std::min({size, size / Procs() + 1, kMostFromGlobalQueue});
     for (int64_t i = 0; i < count; ++i) share.PushBack(scheduler.global_queue.PopFront());
   }
   processor.queue.PushBack(machine.bias, share, count);
@@ -92,6 +95,7 @@ bool GiveWay(Machine& machine) {
     HandOff(machine);
     return true;
   }
+  if (SharesTooMuch(machine) && Retreat(machine)) return true;
   if (scheduler.suspended.empty() || processor.now < processor.resume_at) return false;
   SchedulerLock lock;
   if (scheduler.suspended.empty()) return false;

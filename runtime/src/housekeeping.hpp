@@ -9,7 +9,8 @@ namespace goro::detail {
 // for the machine's P.
 void Housekeep(Machine& machine);
 
-// Gives the P up if it is retiring, or if it is a suspended thread's turn. Returns whether it did.
+// Gives the P up if it is retiring, if it only gets in the others' way, or if it is a suspended
+// thread's turn. Returns whether it did.
 bool GiveWay(Machine& machine);
 
 // Whether Housekeep would find work. It is safe in a signal handler, and for any P.

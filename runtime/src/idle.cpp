@@ -8,6 +8,8 @@ namespace goro::detail {
 namespace {
 
 constexpr Nanos kSpareLifetime = 5 * kSecond;
+// Enough for a running P to reach its next housekeeping.
+constexpr Nanos kReservation = 100 * kMicrosecond;
 
 // A napping watcher polls no socket, so a thread that is awake anyway takes its place.
 bool WatcherNeeded() {
@@ -29,18 +31,31 @@ bool SleepAsSpare(Machine& machine) {
   return true;
 }
 
-}  // namespace
-
-void GoIdle(Machine& machine) {
-  Processor& processor = *machine.processor;
-  SchedulerLock lock;
-  if (!scheduler.global_queue.empty() || Retiring(processor)) return;
-  machine.processor = nullptr;
+void Release(SchedulerLock& lock, Machine& machine) {
+  Processor& processor = *std::exchange(machine.processor, nullptr);
   lock.Unbind(processor);
   if (lock.GiveToSuspended(processor)) return;
   const bool free = scheduler.orphans.empty();
   lock.MakeIdle(processor, free);
   if (free && WatcherNeeded()) lock.MakeWatcher(machine);
+}
+
+}  // namespace
+
+void GoIdle(Machine& machine) {
+  SchedulerLock lock;
+  if (scheduler.global_queue.empty() && !Retiring(*machine.processor)) Release(lock, machine);
+}
+
+bool Retreat(Machine& machine) {
+  Processor& processor = *machine.processor;
+  GoroutineList all = processor.queue.TakeAll(machine.bias);
+  SchedulerLock lock;
+  while (Goroutine* goroutine = all.PopFront()) scheduler.global_queue.PushBack(goroutine);
+  if (scheduler.running.load(kRelaxed) < 2 || Retiring(processor)) return false;
+  scheduler.global_reserved_until.store(processor.now + kReservation, kRelaxed);
+  Release(lock, machine);
+  return true;
 }
 
 bool WaitForWork(Machine& machine) {

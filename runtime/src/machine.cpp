@@ -87,7 +87,7 @@ void ActAsPlainThread(Machine& machine) {
   machine.own.wait_reason.store(WaitReason::kRunnable, kRelaxed);
 }
 
-Thread* AdoptThread() {
+Thread* AdoptThread() noexcept {
   const KeepErrno keep;
   StartRuntime();
   Machine& machine = AttachMachine(Machine::State::kPlain);

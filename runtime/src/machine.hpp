@@ -19,7 +19,7 @@ struct Theft {
   uint64_t victim_turns = 0;
   int64_t victim_queue = 0;
   uint64_t own_turns = 0;
-  Nanos lost_to_locks = 0;
+  Nanos sharing_cost = 0;
   Nanos time = 0;
 };
 
@@ -55,6 +55,8 @@ struct alignas(128) Machine : Thread {
   Atomic<uint64_t> spawned{0};  // Users' goroutines; read by NumGoroutine.
   Atomic<uint64_t> ended{0};
   Theft theft;
+  Nanos window_start = 0;  // Of the span over which SharesTooMuch measures.
+  Nanos window_sharing_cost = 0;
   bool last_wait_was_short = false;
 
   // Set before the thread first runs user code; the monitor reads them.

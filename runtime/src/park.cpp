@@ -124,6 +124,7 @@ void Wake(Thread& thread, Goroutine* goroutine) {
   if (processor == nullptr || goroutine->Has(Goroutine::kOwnsThread)) [[unlikely]] {
     return WakeSlowly(*goroutine);
   }
+  goroutine->context.Prefetch();
   processor->queue.PushNext(thread.bias, goroutine);
   AnnounceWork();
 }
@@ -164,7 +165,7 @@ void ParkForever(WaitReason reason) {
   __builtin_trap();
 }
 
-Thread* Attend(Thread& thread) {
+Thread* Attend(Thread& thread) noexcept {
   Machine& machine = AsMachine(thread);
   if (machine.lease.Has(Lease::kForked)) RefuseForkedChild();
   if (machine.lease.Settle()) {

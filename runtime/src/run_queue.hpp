@@ -82,6 +82,13 @@ class RunQueue {
     return count;
   }
 
+  IntrusiveList<Item> TakeAll(BiasOwner& self) {
+    const Guard guard(self, lock_);
+    EndSliceLocked();
+    size_.store(0, kRelaxed);
+    return std::exchange(waiting_, {});
+  }
+
  private:
   [[gnu::always_inline]] Item* PopLocked() {
     last_new_ = nullptr;

@@ -24,6 +24,14 @@ class SavedContext {
     }
   }
 
+  // Starts fetching the registers of a goroutine that is likely to run next.
+  void Prefetch() const {
+    const auto* context = static_cast<const char*>(context_.load(kRelaxed));
+    if (context == nullptr) return;
+    __builtin_prefetch(context, 1);
+    __builtin_prefetch(context + 64, 1);
+  }
+
   // Where FinishSwitch stores it.
   Atomic<void*>& slot() { return context_; }
 

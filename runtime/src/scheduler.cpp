@@ -134,6 +134,7 @@ void SchedulerLock::CallWatcher() {
 
 void SchedulerLock::PushGlobal(Goroutine* goroutine) {
   scheduler.global_queue.PushBack(goroutine);
+  scheduler.global_reserved_until.store(0, kRelaxed);
   CallWatcher();
 }
 

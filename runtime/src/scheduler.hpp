@@ -25,7 +25,8 @@ struct Scheduler {
   alignas(128) Watch watch;
 
   alignas(128) std::mutex lock;  // Guards all that follows. The lists' sizes are hints without it.
-  CountedList<Goroutine> global_queue;  // From threads that have no P.
+  CountedList<Goroutine> global_queue;     // From threads that have no P.
+  Atomic<Nanos> global_reserved_until{0};  // Until then it is for the Ps that are running.
   CountedList<Processor> idle;
   CountedList<Processor> orphans;
   CountedList<Machine> spares;     // Asleep, with nothing to run.
@@ -95,6 +96,11 @@ class SchedulerLock {
   bool end_nap_ = false;
   bool interrupt_poller_ = false;
 };
+
+// When an idle P should take from the global queue.
+inline Nanos GlobalQueueRipeAt() {
+  return scheduler.global_queue.empty() ? kNever : scheduler.global_reserved_until.load(kRelaxed);
+}
 
 // Call this after queueing a goroutine on the caller's own P.
 [[gnu::noinline]] void CallWatcher();

@@ -21,6 +21,9 @@ constexpr size_t kHeaderRoom = size_t{64} << 10;
 constexpr size_t kMostPerSlab = (4096 - sizeof(Slab<Stack>)) / sizeof(Stack);
 constexpr size_t kSlabGoal = size_t{64} << 20;
 
+constexpr size_t kSpreadStacks = 2048;
+
+Atomic<size_t> stacks_in_use{0};
 std::array<SlabPool<Stack>*, kMaxLog2 + 1> pools;
 
 size_t SlotSize(int size_log2) {
@@ -32,7 +35,11 @@ size_t SlotSize(int size_log2) {
   stack.size_log2 = size_log2;
   stack.bottom =
       reinterpret_cast<char*>(stack.slab) + kHeaderRoom + index * SlotSize(size_log2) + kGuardSize;
-  stack.top_gap = static_cast<uint16_t>(index * 5 % 24 * 64);
+  // Spreading the tops over a whole page often costs a second one, so only as many stacks as a
+  // cache could hold are spread so far.
+  const size_t number = stacks_in_use.fetch_add(1, kRelaxed);
+  stack.top_gap = static_cast<uint16_t>(
+      number * 5 % (number < kSpreadStacks && size_log2 > kMinLog2 + 1 ? 56 : 8) * 64);
   InstallGuard(stack);
 }
 
@@ -78,7 +85,10 @@ void TrimStacks() {
     if (std::exchange(stack.dirty, false)) madvise(stack.bottom, stack.size(), MADV_DONTNEED);
   };
   for (int size_log2 = kMinLog2; size_log2 <= kMaxLog2; ++size_log2) {
-    pools[size_log2]->Trim(drop_pages, ForgetGuard);
+    pools[size_log2]->Trim(drop_pages, [](Stack& stack) {
+      if (stack.bottom != nullptr) stacks_in_use.fetch_sub(1, kRelaxed);
+      ForgetGuard(stack);
+    });
   }
 }
 

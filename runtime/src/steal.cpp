@@ -24,6 +24,21 @@ bool PlainlyWorthIt(const Processor& victim) {
          victim.turn_cost.load(kRelaxed) >= kCoarseTurn;
 }
 
+// How long a P that keeps switching may have a backlog. Short turns get through it quickly anyway.
+Nanos BacklogPatience(const Processor& victim, Nanos wait) {
+  return 20 * kMicrosecond + (victim.turn_cost.load(kRelaxed) >= kCoarseTurn ? 8 : 32) * wait;
+}
+
+bool Excessive(Nanos sharing_cost, Nanos span) {
+  return sharing_cost > kCoarseTurn && 3 * sharing_cost > span;
+}
+
+void Learn(bool paid) {
+  const Nanos before = patience.load(kRelaxed);
+  const Nanos after = std::clamp(paid ? before / 2 : before * 4, kLeastPatience, kMostPatience);
+  if (after != before) patience.store(after, kRelaxed);
+}
+
 }  // namespace
 
 Prospects Lookout::Survey(Nanos now) {
@@ -49,7 +64,7 @@ Prospects Lookout::Survey(Nanos now) {
     const Nanos ripe_at = PlainlyWorthIt(*processor)
                               ? now
                               : std::min(last.unchanged_since + wait,
-                                         last.backlog_since + 8 * wait + 20 * kMicrosecond);
+                                         last.backlog_since + BacklogPatience(*processor, wait));
     if (ripe_at < prospects.ripe_at) {
       prospects.ripe_at = ripe_at;
       if (ripe_at <= now) prospects.victim = processor;
@@ -67,11 +82,13 @@ bool Steal(Machine& machine, Processor& victim, Nanos now) {
   own.queue.PushBack(machine.bias, loot, count);
   own.steals.store(own.steals.load(kRelaxed) + 1, kRelaxed);
   Trace(machine, TraceEvent::kSteal, &victim, nullptr);
+  machine.window_start = now;
+  machine.window_sharing_cost = machine.bias.SharingCost();
   machine.theft = {.victim = &victim,
                    .victim_turns = victim_turns,
                    .victim_queue = victim.queue.size(),
                    .own_turns = own.turns.load(kRelaxed),
-                   .lost_to_locks = machine.bias.backoff().lost(),
+                   .sharing_cost = machine.bias.SharingCost(),
                    .time = now};
   return true;
 }
@@ -96,14 +113,25 @@ void JudgeTheft(Machine& machine) {
   const Processor& own = *machine.processor;
   const Nanos busy = own.now - theft.time;
   const auto turns = static_cast<Nanos>(own.turns.load(kRelaxed) - theft.own_turns);
-  const bool fought = 8 * (machine.bias.backoff().lost() - theft.lost_to_locks) > busy;
+  const bool fought = Excessive(machine.bias.SharingCost() - theft.sharing_cost, busy);
   const bool victim_stuck = theft.victim->turns.load(kRelaxed) == theft.victim_turns &&
                             theft.victim->queue.size() == theft.victim_queue;
   const bool paid =
       !fought && (victim_stuck || busy >= kLongEpisode || busy >= turns * kCoarseTurn);
-  const Nanos before = patience.load(kRelaxed);
-  const Nanos after = std::clamp(paid ? before / 4 : before * 4, kLeastPatience, kMostPatience);
-  if (after != before) patience.store(after, kRelaxed);
+  Learn(paid);
+}
+
+bool SharesTooMuch(Machine& machine) {
+  const Nanos span = machine.processor->now - machine.window_start;
+  if (span < kLongEpisode) return false;
+  const Nanos cost = machine.bias.SharingCost();
+  const bool excessive = Excessive(cost - machine.window_sharing_cost, span);
+  machine.window_start += span;
+  machine.window_sharing_cost = cost;
+  if (scheduler.running.load(kRelaxed) < 2 || !excessive) return false;
+  machine.theft = {};
+  Learn(false);
+  return true;
 }
 
 }  // namespace goro::detail

@@ -41,6 +41,10 @@ bool Steal(Machine& machine, Processor& victim, Nanos now);
 // Steals from a P whose work is plainly worth it, without watching first.
 bool StealInPassing(Machine& machine);
 
+// Whether the machine has lately spent so much of its time on sharing with other running Ps that
+// they would get on faster without it. If so, it raises the patience.
+bool SharesTooMuch(Machine& machine);
+
 // Adjusts the patience, once a machine that stole has run out of work.
 void JudgeTheft(Machine& machine);
 

@@ -57,7 +57,7 @@ class Watcher {
       timer_ = FindNextTimer();
       const Prospects prospects = lookout_.Survey(now_);
       if (prospects.victim != nullptr || !woken_.empty() || timer_.when <= now_ ||
-          !scheduler.global_queue.empty()) {
+          GlobalQueueRipeAt() <= now_) {
         TakeWork(prospects.victim);
         break;
       }
@@ -112,7 +112,8 @@ class Watcher {
     uint32_t ticket = 0;
     {
       SchedulerLock lock;
-      if (!scheduler.global_queue.empty() || scheduler.running.load(kRelaxed) == 0) return;
+      until = std::min(until, GlobalQueueRipeAt());
+      if (until <= now_ || scheduler.running.load(kRelaxed) == 0) return;
       lock.SetWatch(Watch::State::kNapping);
       ticket = scheduler.nap.load(kRelaxed);
     }

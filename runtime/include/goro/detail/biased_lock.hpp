@@ -25,7 +25,7 @@ namespace goro::detail {
 // One thread's side of every BiasedLock. It must outlive them all.
 class BiasOwner {
  public:
-  static constexpr uint32_t kHoldOff = 1U << 16;
+  static constexpr uint32_t kHoldOff = 1U << 15;
 
   // Tokens are `identity`, which no other owner has, plus multiples of 2^20.
   explicit BiasOwner(uint32_t identity, uint32_t hold_off = kHoldOff)
@@ -38,11 +38,13 @@ class BiasOwner {
   }
   void End() { busy_.store(false, kRelease); }  // Pairs with the acquire load in Revoke.
 
-  [[nodiscard]] const Backoff& backoff() const { return backoff_; }
+  // Roughly the nanoseconds that sharing locks with other threads has cost this one so far.
+  [[nodiscard]] int64_t SharingCost() const { return backoff_.lost() + moves_ * kMoveCost; }
 
  private:
   friend class BiasedLock;
   static constexpr uint64_t kEpoch = 1U << 20;
+  static constexpr int64_t kMoveCost = 150;  // The lock's cache line, and one that it guards.
 
   // Returns once this owner holds no lock by `token`, and never will again.
   [[gnu::noinline]] void Revoke(uint64_t token) {
@@ -75,6 +77,7 @@ class BiasOwner {
   uint64_t granted_token_ = 0;
   uint32_t wait_to_grant_;
   uint32_t hold_off_;
+  int64_t moves_ = 0;  // Acquisitions of a lock that another thread had last.
   Backoff backoff_;
 };
 
@@ -99,9 +102,11 @@ class BiasedLock {
     if (locked_.exchange(true, kAcquire)) [[unlikely]]
       Contend(self);
     const uint64_t token = token_.load(kRelaxed);
-    if (token != 0 && owner_ != &self) [[unlikely]]
-      owner_->Revoke(token);
-    owner_ = &self;
+    if (owner_ != &self) {
+      if (token != 0) owner_->Revoke(token);
+      if (owner_ != nullptr) ++self.moves_;
+      owner_ = &self;
+    }
     token_.store(self.Grant(), kRelaxed);
   }
 

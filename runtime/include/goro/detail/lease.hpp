@@ -66,7 +66,8 @@ class Lease {
 
  private:
   Atomic<bool> inside_{false};  // Written by the thread, and by its signal handler.
-  Atomic<uint32_t> notices_{0};
+  // In a word of its own, or loading it would wait for the store just before.
+  alignas(8) Atomic<uint32_t> notices_{0};
 };
 
 }  // namespace goro::detail

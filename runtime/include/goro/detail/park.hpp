@@ -22,8 +22,8 @@ inline Transfer MakeTransfer(void* context, void* slot) {
 }
 
 // The out-of-line parts of Entry.
-Thread* AdoptThread();
-Thread* Attend(Thread& thread);
+[[gnu::cold]] Thread* AdoptThread() noexcept;
+[[gnu::cold]] Thread* Attend(Thread& thread) noexcept;
 Transfer Suspend(Thread& thread);
 
 // Publishes the goroutine that was left. Pairs with the acquire load in SavedContext::Take.
@@ -105,6 +105,10 @@ class WakeList {
 class Section {
  public:
   [[gnu::always_inline]] explicit Section(BiasedLock& lock) : guard_(entry_.thread().bias, lock) {}
+  Section(const Section&) = delete;
+  Section& operator=(const Section&) = delete;
+  // If it were ever called out of line, every Section would have to live in memory.
+  [[gnu::always_inline]] ~Section() {}  // NOLINT(modernize-use-equals-default)
 
   [[nodiscard]] Thread& thread() const { return entry_.thread(); }
 
