@@ -1,0 +1,7 @@
+foreach(name procs_sweep procs_adaptive)
+  goro_example(${name} SOURCES ${name}.cpp LIBRARIES absl::str_format)
+  if(GORO_BUILD_TESTS)
+    add_test(NAME ${name} COMMAND example_${name})
+    set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+  endif()
+endforeach()
