@@ -19,6 +19,11 @@ using detail::ServerState;
 using Outcome = detail::Exchange::Outcome;
 using Phase = ServerState::Phase;
 
+// A goroutine keeps every page of stack that it has touched, and the parser alone takes two. So a
+// connection's goroutine only waits, and gives each spell of work to another, whose stack goes back
+// to the P's cache. Its own is of another size, so that it never inherits one of those.
+constexpr size_t kConnectionStack = size_t{128} << 10;
+
 constexpr std::chrono::milliseconds kLongestLinger(500);
 constexpr std::chrono::milliseconds kGraceForNew(500);
 
@@ -34,8 +39,7 @@ absl::Status ServerClosed() { return absl::CancelledError("http: Server closed")
   }
 }
 
-[[gnu::noinline]] bool Handshake(const Connection& connection) {
-  if (!tls::IsTls(connection.conn)) return true;
+bool Handshake(const Connection& connection) {
   const absl::Status status = tls::Handshake(connection.conn);
   // Health checks connect and leave, so that is not worth a line.
   if (!status.ok() && !absl::IsCancelled(status) && !connection.conn.HungUp()) {
@@ -45,14 +49,27 @@ absl::Status ServerClosed() { return absl::CancelledError("http: Server closed")
   return status.ok();
 }
 
-// Returns how the connection is to end. Its frame is all that an idle connection keeps.
+// Returns f(), run on a goroutine with an ordinary stack. Unlike Run it allocates nothing.
+template <class F>
+auto OnFullStack(const F& f) {
+  decltype(f()) result{};
+  WaitGroup running;
+  running.Go([&] { result = f(); });
+  running.Wait();
+  return result;
+}
+
+// Returns how the connection is to end.
 Outcome ServeRequests(Connection& connection) {
   const net::Conn& conn = connection.conn;
   const ServerOptions& options = connection.server.options();
   conn.SetDeadline(DeadlineIn(options.read_header_timeout)).IgnoreError();
-  if (!Handshake(connection)) return Outcome::kClose;
+  if (tls::IsTls(conn) && !OnFullStack([&] { return Handshake(connection); })) {
+    return Outcome::kClose;
+  }
   for (bool first = true; conn.WaitReadable().ok(); first = false) {
-    const Outcome outcome = detail::Exchange::ServeAvailable(connection, first);
+    const Outcome outcome =
+        OnFullStack([&] { return detail::Exchange::ServeAvailable(connection, first); });
     if (outcome == Outcome::kClose || outcome == Outcome::kLinger) return outcome;
     connection.ticket->phase = Phase::kIdle;
     if (connection.server.stopping()) break;
@@ -76,7 +93,8 @@ absl::Status AcceptAll(const std::shared_ptr<ServerState>& server, const net::Li
     if (!conn.ok()) return server->stopping() ? ServerClosed() : conn.status();
     const std::optional<ServerState::Ticket> ticket = server->Track(*conn);
     if (!ticket) return ServerClosed();
-    Go([server, ticket = *ticket] { ServeConnection(*server, ticket); });
+    Go({.name = "http connection", .stack_size = kConnectionStack},
+       [server, ticket = *ticket] { ServeConnection(*server, ticket); });
   }
 }
 
