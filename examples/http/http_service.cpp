@@ -25,7 +25,7 @@ class Notes {
     absl::StatusOr<std::string> text = r.Body().ReadAll(kLongestNote);
     if (!text.ok()) {
       const bool too_long = absl::IsResourceExhausted(text.status());
-      return http::Error(w, std::string(text.status().message()),
+      return http::Error(w, text.status().message(),
                          too_long ? http::kStatusRequestEntityTooLarge : http::kStatusBadRequest);
     }
     w.WriteHeader(Store(r.PathValue("name"), *std::move(text)));

@@ -300,6 +300,19 @@ TEST_P(ClientTest, EachTimeoutEndsItsWait) {
               StartsWith("DEADLINE_EXCEEDED"));
 }
 
+TEST_P(ClientTest, ABodyMayBeQuietOnlyWhileTheRequestIsGoingOut) {
+  const TestServer server([](W w, R r) {
+    w.Flush();
+    r.Context().Done().Recv();
+  });
+  const Chan<std::string> pieces;
+  const Response response =
+      Must(Client({.stall_timeout = 50ms}).Post(server.Url(), "a/b", Body::FromChan(pieces)));
+  AfterFunc(120ms, [pieces] { pieces.Close(); });
+  EXPECT_TRUE(absl::IsDeadlineExceeded(response.Body().ReadAll().status()));
+  EXPECT_EQ(Select(Recv(pieces), Default()), 0);
+}
+
 TEST_P(ClientTest, StreamsBothWaysAtOnce) {
   const TestServer server([](W w, R r) {
     w.Flush();

@@ -53,6 +53,7 @@ ServeMux Service() {
   const ServeMux mux;
   mux.HandleFunc("PUT /echo", [](W w, R r) { w.Write(Must(r.Body().ReadAll())); });
   mux.HandleFunc("POST /echo", Echo);
+  mux.HandleFunc("GET /peer", [](W w, R r) { w.Write(r.RemoteAddr().String()); });
   mux.HandleFunc("GET /hello/", [](W w, R r) { w.Write(tls::IsTls(r.Conn()) ? "tls" : "tcp"); });
   return mux;
 }
@@ -62,6 +63,7 @@ TEST_P(InteropTest, HttpsVerifiesTheServer) {
   const Client client = Trusting();
   EXPECT_EQ(Text(client.Get(server.Url("/hello"))), "tls");
   EXPECT_TRUE(Text(client.Post(server.Url("/echo"), "a/b", data_)) == data_);
+  EXPECT_EQ(Text(client.Get(server.Url("/peer"))), Text(client.Get(server.Url("/peer"))));
   EXPECT_THAT(Text(Client().Get(server.Url())), StartsWith("UNAUTHENTICATED"));
   const std::string port = server.address().substr(server.address().find(':'));
   EXPECT_THAT(Text(client.Get("https://localhost" + port)), StartsWith("UNAUTHENTICATED"));

@@ -80,6 +80,16 @@ TEST_P(LifetimeTest, IdleTimeoutClosesAQuietConnectionButNotABusyOne) {
   EXPECT_THAT(Peer(server).Send(kGet).Rest(), EndsWith("done"));
 }
 
+TEST_P(LifetimeTest, AnIdleConnectionKeepsOneGoroutine) {
+  const TestServer server(SayDone);
+  goro::test::WaitUntilOthersParked();
+  const int64_t before = NumGoroutine();
+  Peer peer(server);
+  for (int i = 0; i < 10; ++i) EXPECT_THAT(peer.Send(kGet).Until("done"), EndsWith("done"));
+  goro::test::WaitUntilOthersParked();
+  EXPECT_EQ(NumGoroutine(), before + 1);
+}
+
 TEST_P(LifetimeTest, StallTimeoutFailsAReadOrWriteThatMakesNoProgress) {
   const Chan<absl::Status> failure;
   const TestServer server(

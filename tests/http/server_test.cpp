@@ -392,5 +392,14 @@ TEST_P(ServerTest, HijackHandsOverTheConnectionAndWhatWasReadAhead) {
   EXPECT_EQ(peer.Until("."), "bye.");
 }
 
+TEST_P(ServerTest, AnswersConnectWithoutFramingAndOptionsByItself) {
+  const auto tunnel = [](W w, R r) {
+    w.WriteHeader(kStatusOK);
+    Peer(Must(w.Hijack()).conn).Send(r.Host());
+  };
+  EXPECT_EQ(Reply(tunnel, Line("CONNECT far:443")), "HTTP/1.1 200 OK\r\n\r\nfar:443");
+  EXPECT_THAT(Reply(tunnel, Last("OPTIONS *")), HasSubstr("200 OK\r\nContent-Length: 0\r\n"));
+}
+
 }  // namespace
 }  // namespace goro::http::test

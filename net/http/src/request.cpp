@@ -82,7 +82,7 @@ absl::Status RequestAccess::SetUrl(Request& r, std::string_view url, size_t max_
   r.url_.append(url);
   std::string room;
   if (!url.starts_with('/')) [[unlikely]] {
-    if (r.method_ == "CONNECT" && kHostChars.HasAll(url)) {
+    if (r.method_ == "CONNECT" && url != "*" && kHostChars.HasAll(url)) {
       r.host_ = std::exchange(url, {});
     } else if (r.method_ != "OPTIONS" || url != "*") {
       if (!SplitAbsolute(url, r.host_, room).ok()) {

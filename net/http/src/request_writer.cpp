@@ -22,6 +22,8 @@ absl::StatusOr<size_t> ReadPiece(BodySource& body, std::span<char> buffer) {
     return absl::InvalidArgumentError("the request's body returned more than its buffer holds");
   } catch (const std::exception& exception) {
     return absl::UnknownError("the request's body threw " + Quote(exception.what()));
+  } catch (...) {
+    return absl::UnknownError("the request's body threw");
   }
 }
 

@@ -215,6 +215,8 @@ bool ResponseStream::Finish(bool more) {
 }
 
 absl::StatusOr<Hijacked> ResponseStream::Hijack() {
+  // What follows the answer to CONNECT is a tunnel, and not a body.
+  if (requests_.request().Method() == "CONNECT" && state_.written == 0) state_.bodiless = true;
   sender_.WithdrawContinue();
   if (status_.ok()) status_ = state_.code != 0 ? Flush() : sender_.FlushHeld();
   if (!status_.ok()) return status_;

@@ -162,15 +162,22 @@ absl::Status RoundTrip::ReadHead(Response& response) {
 }
 
 absl::StatusOr<size_t> RoundTrip::Receive(std::span<char> buffer) {
-  absl::StatusOr<size_t> size = conn_.Read(buffer);
-  received_ = received_ || size.value_or(0) > 0;
-  return size;
+  while (true) {
+    if (in_body_) LimitReads(conn_, DeadlineIn(pool_->options().stall_timeout));
+    absl::StatusOr<size_t> size = conn_.Read(buffer);
+    received_ = received_ || size.value_or(0) > 0;
+    // A server may be quiet for as long as the request is still going out.
+    const bool stalled = in_body_ && absl::IsDeadlineExceeded(size.status());
+    if (!stalled || !writing() || conn_.HungUp()) return size;
+  }
 }
 
 absl::StatusOr<size_t> RoundTrip::Read(std::span<char> buffer) {
   if (reader_.body_done()) return 0;
   if (closed_ || !ctx_.Err().ok()) return Explain({});
+  in_body_ = true;
   absl::StatusOr<size_t> size = reader_.ReadBody(buffer);
+  in_body_ = false;
   if (!size.ok()) {
     if (!settled_.exchange(true)) conn_.Close().IgnoreError();
     return Explain(size.status());
@@ -195,8 +202,10 @@ void RoundTrip::Release() {
   StopWriter();
 }
 
+bool RoundTrip::writing() const { return writer_ && Select(Recv(writer_->done), Default()) == 1; }
+
 void RoundTrip::StopWriter() {
-  if (!writer_ || Select(Recv(writer_->done), Default()) == 0) return;
+  if (!writing()) return;
   writer_->proceed.TrySend(false);
   writer_->body->Close();
 }

@@ -53,6 +53,7 @@ class RoundTrip final : public BodySource, public Receiver {
   absl::Status ReadHead(Response& response);
   bool Wrote();
   void Release();
+  [[nodiscard]] bool writing() const;
   void StopWriter();
   absl::Status Explain(absl::Status error);
 
@@ -64,6 +65,7 @@ class RoundTrip final : public BodySource, public Receiver {
   std::optional<Writer> writer_;
   const std::string origin_;
   bool reusable_;
+  bool in_body_ = false;   // During the user's Read.
   bool received_ = false;  // Any byte at all.
 
   // Whoever sets it decides the connection's fate: closed, pooled or handed over.

@@ -54,7 +54,8 @@ struct ClientOptions {
   goro::detail::Duration timeout = std::chrono::seconds(0);
   // For resolving, connecting and the TLS handshake.
   goro::detail::Duration dial_timeout = std::chrono::seconds(30);
-  // For each write of up to 256 KiB of a request.
+  // For each write of up to 256 KiB of a request and, once that is sent, each read of the
+  // response's body. Turn it off for a stream that may be quiet for longer.
   goro::detail::Duration stall_timeout = std::chrono::minutes(5);
   // From the end of the request to the end of the response's header.
   goro::detail::Duration response_header_timeout = std::chrono::minutes(5);

@@ -56,6 +56,11 @@ class ResponseWriter {
   // gone, and with kFailedPrecondition if the status or the Content-Length has no room for `text`.
   virtual const absl::Status& Write(std::string_view text) = 0;
 
+  // For builds of abseil whose view, as from Status::message(), is not the standard one.
+  const absl::Status& Write(std::same_as<absl::string_view> auto text) {
+    return Write(std::string_view(text.data(), text.size()));
+  }
+
   // Sends the header and what has been written.
   virtual const absl::Status& Flush() = 0;
 
@@ -120,6 +125,9 @@ class AbortHandler : public std::exception {
 
 // Replies with `code`, and `message` as a line of plain text.
 void Error(ResponseWriter& w, std::string_view message, int code);
+void Error(ResponseWriter& w, std::same_as<absl::string_view> auto message, int code) {
+  Error(w, std::string_view(message.data(), message.size()), code);
+}
 
 // Replies with 404.
 void NotFound(ResponseWriter& w, Request& r);
