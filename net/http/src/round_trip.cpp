@@ -163,12 +163,12 @@ absl::Status RoundTrip::ReadHead(Response& response) {
 
 absl::StatusOr<size_t> RoundTrip::Receive(std::span<char> buffer) {
   while (true) {
+    // A server may be quiet for as long as the request is still going out.
+    const bool patient = in_body_ && writing();
     if (in_body_) LimitReads(conn_, DeadlineIn(pool_->options().stall_timeout));
     absl::StatusOr<size_t> size = conn_.Read(buffer);
     received_ = received_ || size.value_or(0) > 0;
-    // A server may be quiet for as long as the request is still going out.
-    const bool stalled = in_body_ && absl::IsDeadlineExceeded(size.status());
-    if (!stalled || !writing() || conn_.HungUp()) return size;
+    if (!patient || !absl::IsDeadlineExceeded(size.status()) || conn_.HungUp()) return size;
   }
 }
 

@@ -78,7 +78,7 @@ TEST_P(HttpScaleTest, HoldsThousandsOfConnectionsAndLeaksNone) {
     EXPECT_TRUE(reply.ends_with(path + ";")) << reply;
   };
   const int64_t descriptors = OpenDescriptors();
-  Run([&] {
+  goro::Run([&] {
     std::vector<Peer> peers;
     for (size_t i = 0; i < count; ++i) ask(peers.emplace_back(server), "/" + std::to_string(i));
     for (size_t i = 0; i < count; ++i) {
