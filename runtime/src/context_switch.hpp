@@ -5,6 +5,7 @@
 #include <bit>
 #include <boost/context/detail/fcontext.hpp>
 
+#include "frames.hpp"
 #include "goro/detail/park.hpp"
 #include "machine.hpp"
 
@@ -16,10 +17,7 @@ namespace goro::detail {
 // A context that enters RunGoroutines on `stack`.
 inline void* MakeContext(const Stack& stack) {
   const size_t size = stack.size() - stack.top_gap;
-  return boost::context::detail::make_fcontext(stack.bottom + size, size,
-                                               [](boost::context::detail::transfer_t from) {
-                                                 RunGoroutines(MakeTransfer(from.fctx, from.data));
-                                               });
+  return boost::context::detail::make_fcontext(stack.bottom + size, size, goro_goroutine_entry);
 }
 
 // Makes `to` the machine's goroutine, with the errno and exceptions in flight that it left.

@@ -10,6 +10,7 @@
 
 #include "absl/strings/numbers.h"
 #include "handoff.hpp"
+#include "pause.hpp"
 #include "scheduler.hpp"
 
 namespace goro::detail {
@@ -89,9 +90,10 @@ ExitHook::ExitHook() { trigger.armed = true; }
 ExitHook::~ExitHook() { trigger.armed = false; }
 
 void ResumeUnlessExiting(Machine& machine) {
-  if (machine.plain()) return;
+  if (machine.plain()) return HonourPause(machine);
   while (true) {
     machine.state.store(Machine::State::kBusy);
+    HonourPause(machine);
     if (exiter.load() != nullptr) machine.lease.Raise(Lease::kStop);  // It may be a new thread.
     if (stopped.load() == 0) return;
     machine.state.store(Machine::State::kResting);

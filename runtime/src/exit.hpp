@@ -21,7 +21,7 @@ class ExitHook {
   ~ExitHook();
 };
 
-// Marks an M busy. While the process is exiting, it stays stopped here first.
+// Marks an M busy. While the process is exiting, or is paused for a dump, it stays stopped here.
 void ResumeUnlessExiting(Machine& machine);
 
 // Around a plain thread's wait: if it is the exiting one, goroutines run meanwhile.

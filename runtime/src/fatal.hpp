@@ -1,16 +1,18 @@
 // Ending the process with an explanation.
 #pragma once
 
-#include <array>
-
-#include "goroutine.hpp"
+#include <string_view>
 
 namespace goro::detail {
 
-// `goroutine 7 "name"`, with the name's quotes and control characters escaped. It ends in a NUL.
-std::array<char, 432> Label(const Goroutine& goroutine);
+// Has SIGQUIT print a dump and end the process, unless the program has its own use for it; and
+// keeps exit from overtaking a fatal error.
+void InitFatalErrors();
 
 // Reports the exception that is being handled, which has left the running goroutine.
 [[noreturn]] void FatalException();
+
+// As Fatal, for a service thread that has found a fault in others. Its own stack is not shown.
+[[noreturn]] void FatalElsewhere(std::string_view message);
 
 }  // namespace goro::detail

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "deadlock.hpp"
+#include "pause.hpp"
 #include "resize.hpp"
 #include "scheduler.hpp"
 #include "settings.hpp"
@@ -23,8 +25,8 @@ void ReturnMemory() {
     }
   }
   TrimStacks();
-  const auto nothing = [](Goroutine& /*unused*/) {};
-  goroutine_pool.Trim(nothing, nothing);
+  const InspectionLock no_dump(CurrentMachine());
+  goroutine_pool.Trim([](Goroutine& /*unused*/) {}, ForgetWitness);
 }
 
 struct Chore {
@@ -36,7 +38,8 @@ struct Chore {
 }  // namespace
 
 void RunJanitor() {
-  std::vector<Chore> chores{{ReturnMemory, 3 * kSecond}, {FollowCpuLimit, kSecond}};
+  std::vector<Chore> chores{
+      {ReturnMemory, 3 * kSecond}, {FollowCpuLimit, kSecond}, {LookForDeadlock, kDeadlockPeriod}};
   if (const Nanos period = GetSettings().schedtrace_period; period > 0) {
     chores.push_back({PrintSchedulerTrace, period});
   }

@@ -8,6 +8,7 @@
 
 #include "exit.hpp"
 #include "goro/panic.hpp"
+#include "pause.hpp"
 #include "start.hpp"
 
 namespace goro::detail {
@@ -98,7 +99,10 @@ Thread* AdoptThread() noexcept {
 
 void Rest(Machine& machine) {
   machine.state.store(Machine::State::kResting, kRelaxed);
-  machine.note.Wait();
+  {
+    const InView view(machine);
+    machine.note.Wait();
+  }
   ResumeUnlessExiting(machine);
 }
 

@@ -13,6 +13,8 @@
 
 namespace goro::detail {
 
+struct Registers;
+
 // What a thief remembers in order to judge afterwards whether stealing paid.
 struct Theft {
   Processor* victim = nullptr;
@@ -68,8 +70,10 @@ struct alignas(128) Machine : Thread {
 
   alignas(64) Note note;
   Atomic<State> state{State::kUnused};
-  Machine* next = nullptr;       // In one of the scheduler's lists, under its lock.
-  Machine* next_made = nullptr;  // Among all; never changes.
+  Atomic<const Registers*> view{nullptr};  // Where its thread waits, for dumps: see InView.
+  Atomic<Nanos> idle_since{0};             // From ReportThreadIdle, for the janitor.
+  Machine* next = nullptr;                 // In one of the scheduler's lists, under its lock.
+  Machine* next_made = nullptr;            // Among all; never changes.
   const uint32_t id;
 
   // The scheduler loop's context; or, on a plain thread, what stands in for a goroutine.

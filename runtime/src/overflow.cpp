@@ -5,7 +5,7 @@
 #include <array>
 #include <csignal>
 
-#include "fatal.hpp"
+#include "dump.hpp"
 #include "goro/panic.hpp"
 #include "signal_chain.hpp"
 

@@ -8,6 +8,7 @@
 #include "exit.hpp"
 #include "goro/go.hpp"
 #include "handoff.hpp"
+#include "pause.hpp"
 #include "preempt.hpp"
 #include "scheduler.hpp"
 #include "trace.hpp"
@@ -19,6 +20,7 @@ namespace {
 void WaitAsPlainThread(Machine& machine) {
   constexpr Nanos kSpin = 20 * kMicrosecond;
   const ExitPause pause(machine);
+  const InView view(machine);
   const Nanos start = ReadClock();
   if (machine.last_wait_was_short) {
     while (!machine.note.posted() && ReadClock() < start + kSpin) CpuPause();

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <mutex>
 #include <new>
+#include <span>
 
 #include "intrusive_list.hpp"
 #include "system.hpp"
@@ -73,10 +74,22 @@ class SlabPool {
   template <class Visit>
   void ForEach(Visit visit) {
     const std::lock_guard no_unmapping(unmap_lock_);
+    FindUnlocked([&](Record& record) {
+      visit(record);
+      return false;
+    });
+  }
+
+  // The first record that `accept` does, or null. The caller sees to it that Trim is not running.
+  template <class Predicate>
+  Record* FindUnlocked(Predicate accept) {
     for (Slab<Record>* slab = mapped_.load(kAcquire); slab != nullptr; slab = slab->next_mapped) {
       const uint32_t made = slab->made.load(kAcquire);
-      for (uint32_t i = 0; i < made; ++i) visit(slab->records()[i]);
+      for (Record& record : std::span(slab->records(), made)) {
+        if (accept(record)) return &record;
+      }
     }
+    return nullptr;
   }
 
  private:

@@ -75,13 +75,10 @@ uint64_t NewId(Machine& machine) {
   Trace(machine, TraceEvent::kSpawn, machine.processor, &goroutine);
 }
 
+// An exception that leaves this is fatal where it is thrown: see goro_goroutine_entry.
 [[gnu::always_inline]] inline void RunBody(Goroutine& goroutine) {
-  try {
-    goroutine.body(goroutine.closure.data());
-    if (goroutine.locals != nullptr) DestroyLocals(goroutine);
-  } catch (...) {
-    FatalException();
-  }
+  goroutine.body(goroutine.closure.data());
+  if (goroutine.locals != nullptr) DestroyLocals(goroutine);
 }
 
 // Ends the running goroutine. Returns if the next one is new, and has taken over its stack.

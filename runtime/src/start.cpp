@@ -1,6 +1,7 @@
 #include "start.hpp"
 
 #include "exit.hpp"
+#include "fatal.hpp"
 #include "fences.hpp"
 #include "overflow.hpp"
 #include "poller.hpp"
@@ -19,6 +20,7 @@ void StartRuntime() {
     InitPoller();
     InitOverflowHandler();
     InitPreemption();
+    InitFatalErrors();
     InitExit();
     InitProcessors();
     StartThreads();

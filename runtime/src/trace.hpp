@@ -22,6 +22,10 @@ enum class TraceEvent : uint8_t {
 
 extern Atomic<bool> tracing;
 
+// Completes the file of a running trace, as the process ends. It takes no lock, and its wait is
+// bounded.
+void FinishTrace();
+
 // Called inside the runtime, from the preemption handler too, and perhaps under a lock. The
 // pointers are null where they do not apply, and the P also if the thread has none.
 void RecordTraceEvent(Machine& caller, TraceEvent event, const Processor* processor,

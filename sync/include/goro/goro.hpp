@@ -5,6 +5,7 @@
 #include "goro/chan.hpp"
 #include "goro/cond.hpp"
 #include "goro/context.hpp"
+#include "goro/debug.hpp"
 #include "goro/err_group.hpp"
 #include "goro/errno.hpp"
 #include "goro/go.hpp"

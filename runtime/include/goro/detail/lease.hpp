@@ -22,7 +22,7 @@ class Lease {
     kTaken = 1U << 1,     // The monitor has it.
     kFenced = 1U << 2,    // There is no membarrier, so entering needs a real fence.
     kPreempt = 1U << 3,   // The goroutine has had its turn.
-    kStop = 1U << 4,      // The process is exiting.
+    kStop = 1U << 4,      // The process is exiting, or a dump is being made.
     kForked = 1U << 5,    // This is the child of a fork.
     kObserved = 1U << 6,  // The goroutine is under synctest, where each entry may reschedule.
   };

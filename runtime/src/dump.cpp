@@ -1,0 +1,236 @@
+#include "dump.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "goro/debug.hpp"
+#include "pause.hpp"
+#include "snapshot.hpp"
+#include "symbols.hpp"
+
+namespace goro {
+namespace detail {
+namespace {
+
+using Member = Snapshot::Member;
+using Members = std::pmr::deque<Member>;
+
+constexpr int kMostRunsListed = 100;
+constexpr size_t kLineWidth = 100;
+constexpr Nanos kPausePatience = 200 * kMillisecond;
+constexpr int kPauseTries = 10;
+
+// ` "name"`, or nothing for no name. It ends in a NUL.
+std::array<char, 4 * sizeof(Goroutine::name) + 4> Quote(std::string_view name) {
+  decltype(Quote(name)) quoted{};
+  if (name.empty()) return quoted;
+  char* end = std::ranges::copy(std::string_view(" \""), quoted.data()).out;
+  for (const unsigned char c : name) {
+    if (c < ' ' || c == '"' || c == '\\' || c == 0x7f) {
+      end += absl::SNPrintF(end, 5, "\\x%02x", c);
+    } else {
+      *end++ = static_cast<char>(c);
+    }
+  }
+  *end = '"';
+  return quoted;
+}
+
+// Whether a frame is part of how goro calls, or is called by, its user's code.
+bool IsPlumbing(const SourceFrame& frame) {
+  std::string_view name = frame.function;
+  if (frame.line == 0) {
+    // A goroutine's whole body may have been inlined into Launch.
+    return name.starts_with("goro_") ||
+           (name.starts_with("goro::detail::") && name.find('<') == std::string_view::npos);
+  }
+  if (name.starts_with("goro_") || name.starts_with("goro::detail::")) return true;
+  if (frame.file.find("/include/goro/") != std::string_view::npos) {
+    return !name.starts_with("goro::") && (name.starts_with("operator") || name.starts_with("_"));
+  }
+  if (frame.file.find("/include/c++/") != std::string_view::npos) {
+    if (name.starts_with("std::")) name.remove_prefix(5);
+    return name.starts_with("_") || name.starts_with("apply<");
+  }
+  constexpr std::string_view kThisFile = __FILE__;
+  return frame.file.find(kThisFile.substr(0, kThisFile.rfind('/') + 1)) != std::string_view::npos;
+}
+
+// absl::string_view need not be std::string_view.
+absl::string_view Text(std::string_view text) { return {text.data(), text.size()}; }
+
+class Formatter {
+ public:
+  explicit Formatter(std::pmr::memory_resource* memory) : text_(memory) {}
+
+  std::string_view Format(const Snapshot::Kind& kind, Members& members) {
+    text_.clear();
+    PrintHeading(kind, members);
+    if (members.size() > 1) PrintMembers(members);
+    PrintStack(*kind.stack);
+    if (kind.creator_line != 0) PrintCreator(kind, members);
+    return text_;
+  }
+
+ private:
+  friend void AbslFormatFlush(Formatter* self, absl::string_view part) {
+    self->text_.append(part.data(), part.size());
+  }
+
+  template <class... Args>
+  void Print(const absl::FormatSpec<Args...>& format, const Args&... args) {
+    absl::Format(this, format, args...);
+  }
+
+  void PrintDuration(Nanos time) {
+    const int64_t seconds = time / kSecond;
+    if (seconds == 0) return Print("%dms", time / kMillisecond);
+    if (seconds < 60) return Print("%d.%ds", seconds, time % kSecond * 10 / kSecond);
+    if (seconds < 3600) return Print("%dm%02ds", seconds / 60, seconds % 60);
+    Print("%dh%02dm", seconds / 3600, seconds / 60 % 60);
+  }
+
+  void PrintHeading(const Snapshot::Kind& kind, const Members& members) {
+    const char* noun = kind.goroutine ? "goroutine" : "thread";
+    if (members.size() == 1) {
+      Print("%s %d%s", noun, members[0].id, Quote(members[0].name).data());
+    } else {
+      Print("%d %ss", members.size(), noun);
+    }
+    Print(" [%s", Text(kind.state));
+    const auto [least, most] = std::ranges::minmax(members, {}, &Member::waited);
+    if (least.waited >= 0) {
+      Print(", ");
+      PrintDuration(least.waited);
+      if (most.waited - least.waited > most.waited / 10 + kMillisecond) {
+        Print(" to ");
+        PrintDuration(most.waited);
+      }
+    }
+    Print("]:\n");
+  }
+
+  // Named ones first, and consecutive ids of one name as a range.
+  void PrintMembers(Members& members) {
+    const auto key = [](const Member& member) { return std::pair(member.name.empty(), member.id); };
+    if (!std::ranges::is_sorted(members, {}, key)) std::ranges::sort(members, {}, key);
+    size_t line_start = text_.size();
+    Print("  ids:");
+    auto first = members.begin();
+    for (int runs = 0; first != members.end() && runs < kMostRunsListed; ++runs) {
+      auto last = std::adjacent_find(first, members.end(), [](const Member& a, const Member& b) {
+        return a.id + 1 != b.id || a.name != b.name;
+      });
+      if (last == members.end()) --last;
+      if (runs > 0) Print(",");
+      if (runs > 0 && text_.size() - line_start + first->name.size() + 20 > kLineWidth) {
+        line_start = text_.size() + 1;
+        Print("\n      ");
+      }
+      Print(" %d", first->id);
+      if (last != first) Print("-%d", last->id);
+      Print("%s", Quote(first->name).data());
+      first = last + 1;
+    }
+    if (first != members.end()) Print(" and %d more", members.end() - first);
+    Print("\n");
+  }
+
+  void PrintStack(const Backtrace& stack) {
+    if (stack.size == 0) return Print("    (stack unavailable)\n");
+    const size_t start = text_.size();
+    for (const bool everything : {false, true}) {
+      if (text_.size() > start) break;
+      const std::span frames = stack.frames();
+      const size_t inner = stack.omitted > 0 ? Backtrace::kInnermost : frames.size();
+      PrintFrames(frames.first(inner), everything);
+      if (stack.omitted > 0) Print("    ... %d more frames\n", stack.omitted);
+      PrintFrames(frames.subspan(inner), everything);
+    }
+  }
+
+  void PrintFrames(std::span<const uintptr_t> frames, bool everything) {
+    for (size_t i = 0; i < frames.size();) {
+      const uintptr_t pc = frames[i];
+      Symbolize(pc, [&](const SourceFrame& frame) {
+        if (!everything && IsPlumbing(frame)) return;
+        if (frame.line != 0) {
+          Print("    %s at %s:%d\n", Text(frame.function), Text(frame.file), frame.line);
+        } else {
+          Print("    %s in %s+%#x\n", Text(frame.function), Text(frame.file), frame.offset);
+        }
+      });
+      const size_t first = i;
+      while (i < frames.size() && frames[i] == pc) ++i;
+      if (i - first > 1) Print("    ... %d more of the same\n", i - first - 1);
+    }
+  }
+
+  void PrintCreator(const Snapshot::Kind& kind, const Members& members) {
+    Print("  created by %s at %s:%d", kind.creator_function, kind.creator_file, kind.creator_line);
+    const auto [least, most] = std::ranges::minmax(members, {}, &Member::creator_id);
+    if (least.creator_id != 0 && least.creator_id == most.creator_id) {
+      Print(" in goroutine %d", least.creator_id);
+    }
+    Print("\n");
+  }
+
+  std::pmr::string text_;
+};
+
+// The work is done on another stack, since the caller's may be as small as 16 KiB.
+[[gnu::always_inline]] inline std::string Dump(const GoroutineFilter* filter) {
+  Arena arena;
+  void* const stack = arena.NewStack();
+  Snapshot snapshot(arena);
+  Registers caller;
+  goro_capture_registers(&caller);
+  for (int tries = 1;; ++tries) {
+    const Entry entry;
+    Machine& self = AsMachine(entry.thread());
+    const InspectionLock lock(&self);
+    const bool still = BeginPause(&self, ReadClock() + kPausePatience);
+    const bool last = still || tries == kPauseTries;
+    if (last) CallOnStack(stack, [&] { TakeSnapshot({&self, &caller, filter, still}, snapshot); });
+    EndPause();
+    if (last) break;
+    SleepThread(kMillisecond);
+  }
+  std::pmr::string text(arena.resource());
+  CallOnStack(stack,
+              [&] { FormatSnapshot(snapshot, [&](std::string_view part) { text += part; }); });
+  return std::string(text);
+}
+
+}  // namespace
+
+std::array<char, 432> Label(const Goroutine& goroutine) {
+  std::array<char, 432> label{};
+  absl::SNPrintF(label.data(), label.size(), "goroutine %d%s", goroutine.id,
+                 Quote({goroutine.name.data(), goroutine.name_size}).data());
+  return label;
+}
+
+void FormatSnapshot(Snapshot& snapshot, absl::FunctionRef<void(std::string_view)> write) {
+  std::pmr::memory_resource* memory = snapshot.groups.get_allocator().resource();
+  // Small groups come first: the one that differs is usually the one to look at.
+  std::pmr::vector<decltype(snapshot.groups)::pointer> groups(memory);
+  for (auto& group : snapshot.groups) groups.push_back(&group);
+  std::ranges::sort(groups, {}, [](const auto* group) {
+    const auto& [kind, members] = *group;
+    return std::tuple(kind.rank, kind.goroutine, members.size(), members.front().id);
+  });
+  Formatter formatter(memory);
+  for (auto* group : groups) {
+    if (group != groups.front()) write("\n");
+    write(formatter.Format(group->first, group->second));
+  }
+}
+
+std::string DumpGoroutinesIf(GoroutineFilter filter) { return Dump(&filter); }
+
+}  // namespace detail
+
+std::string DumpGoroutines() { return detail::Dump(nullptr); }
+
+}  // namespace goro
