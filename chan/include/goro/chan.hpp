@@ -3,6 +3,9 @@
 // Chan<T>, SendChan<T> and RecvChan<T> are handles: copies share one channel, which lives as long
 // as any of them, and a moved-from handle stays as it was. Waiters are served in order of arrival.
 // A channel may be destroyed as soon as a wait on it returns.
+//
+// A value's destructor may park. But a noexcept move constructor, and the destructor of the husk
+// that it leaves, run under the channel's lock, and must not call goro.
 #pragma once
 
 #include <concepts>

@@ -28,9 +28,19 @@ struct Unit {
 
 namespace detail {
 
-// Under a channel's lock values are only moved, and that must not throw. Others go in a box.
+// Making a T from this is ambiguous if T has a move constructor beside its copy constructor.
 template <class T>
-inline constexpr bool kBoxed = !std::is_nothrow_move_constructible_v<T>;
+struct CopyOrMove {
+  operator const T&();  // NOLINT(*-explicit-*)
+  operator T&&();       // NOLINT(*-explicit-*)
+};
+
+// Under a channel's lock values are only moved, and that must not throw. Nor may it leave a live
+// value to destroy, as it does if the move is really a copy. Others go in a box.
+template <class T>
+inline constexpr bool kBoxed =
+    !std::is_nothrow_move_constructible_v<T> ||
+    (!std::is_trivially_destructible_v<T> && std::is_constructible_v<T, CopyOrMove<T>>);
 template <class T>
 using Stored = std::conditional_t<kBoxed<T>, std::unique_ptr<T>, T>;
 
