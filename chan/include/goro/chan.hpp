@@ -98,6 +98,8 @@ class Sender {
   bool TrySend(U&& value) const {
     if (core() == nullptr) return false;
     Outgoing<T, U> outgoing(std::forward<U>(value));
+    const Loan* loans = nullptr;
+    outgoing.Borrow(loans);
     Outcome outcome = Outcome::kBlocked;
     {
       Section section(core()->lock());

@@ -143,9 +143,16 @@ template <class... Cases>
   return {position, slots[position].closed};
 }
 
+template <class Case>
+[[gnu::always_inline]] inline void BorrowValue(Case& c, [[maybe_unused]] const Loan*& loans) {
+  if constexpr (Case::kKind == CaseKind::kSend) c.Borrow(loans);
+}
+
 template <int... kPositions, class... Cases>
 [[gnu::always_inline]] inline int SelectAt(std::integer_sequence<int, kPositions...> positions,
                                            Cases&... cases) {
+  const Loan* loans = nullptr;
+  (BorrowValue(cases, loans), ...);
   Choice choice = ChooseQuickly(positions, cases...);
   if (choice.position < 0) choice = ChooseSlowly(cases...);
   ((choice.position != kPositions ? cases.Pass() : void()), ...);

@@ -10,6 +10,13 @@
 
 namespace goro::detail {
 
+// A caller's object that has been moved into a box. Cases that offer one object share one box.
+struct Loan {
+  void* origin;
+  void* box;
+  const Loan* earlier;
+};
+
 // `U` is as a forwarding reference deduces it. An lvalue is copied. An rvalue is left as it was
 // unless it is sent: it is moved under the channel's lock if that cannot throw, and otherwise it is
 // copied, or moved out and back.
@@ -26,7 +33,21 @@ class Outgoing {
   static constexpr bool kBorrows = kLent || kMovedBack;
 
   explicit Outgoing(U&& value) : held_(Hold(std::forward<U>(value))) {
-    if constexpr (kMovedBack) origin_ = std::addressof(value);
+    if constexpr (kMovedBack) loan_.origin = std::addressof(value);
+  }
+
+  // Call it before offering the value, outside the runtime. `latest` lists the select's loans.
+  void Borrow([[maybe_unused]] const Loan*& latest) {
+    if constexpr (kMovedBack) {
+      for (const Loan* other = latest; other != nullptr; other = other->earlier) {
+        if (other->origin != loan_.origin) continue;
+        loan_.box = other->box;
+        return;
+      }
+      held_ = Store<T>(std::move(origin()));
+      loan_.box = &held_;
+      loan_.earlier = std::exchange(latest, &loan_);
+    }
   }
 
   [[gnu::always_inline]] Outcome OfferTo(ChanCore& core, Goroutine*& woken) {
@@ -45,7 +66,9 @@ class Outgoing {
 
   // Call it if the value was not sent.
   void GiveBack() {
-    if constexpr (kMovedBack) *origin_ = Unstore<T>(held_);
+    if constexpr (kMovedBack) {
+      if (held_ != nullptr) origin() = Unstore<T>(held_);
+    }
   }
 
   // The value, for a case that will outlive the caller's object.
@@ -53,7 +76,7 @@ class Outgoing {
     if constexpr (kLent) {
       return static_cast<T>(std::move(*held_));
     } else {
-      return Unstore<T>(held_);
+      return std::move(origin());
     }
   }
 
@@ -64,7 +87,9 @@ class Outgoing {
   static Held Hold(U&& value) {
     if constexpr (kLent) {
       return std::addressof(value);
-    } else if constexpr (kRvalue && !kMovedBack && std::is_constructible_v<T, const Source&>) {
+    } else if constexpr (kMovedBack) {
+      return nullptr;
+    } else if constexpr (kRvalue && std::is_constructible_v<T, const Source&>) {
       return Store<T>(std::as_const(value));
     } else {
       return Store<T>(std::forward<U>(value));
@@ -74,13 +99,17 @@ class Outgoing {
   auto& value() {
     if constexpr (kLent) {
       return *held_;
+    } else if constexpr (kMovedBack) {
+      return *static_cast<Held*>(loan_.box);
     } else {
       return held_;
     }
   }
 
+  T& origin() { return *static_cast<T*>(loan_.origin); }
+
   Held held_;
-  [[no_unique_address]] std::conditional_t<kMovedBack, T*, Unit> origin_{};
+  [[no_unique_address]] std::conditional_t<kMovedBack, Loan, Unit> loan_{};
 };
 
 }  // namespace goro::detail

@@ -132,6 +132,8 @@ class SendCase {
   [[nodiscard]] ChanCore* channel() const { return channel_.get(); }
   [[nodiscard]] bool LooksReady() const { return channel() && channel()->LooksWritable(); }
 
+  void Borrow(const Loan*& loans) { value_.Borrow(loans); }
+
   [[gnu::always_inline]] Outcome Attempt(Goroutine*& woken) {
     return value_.OfferTo(*channel(), woken);
   }
@@ -174,7 +176,10 @@ class OwnedSendCase {
   static constexpr CaseKind kKind = CaseKind::kSend;
 
   OwnedSendCase(ChanCore* core, T&& value, Handler handler)
-      : value_(std::move(value)), case_(core, true, std::move(value_), std::move(handler)) {}
+      : value_(std::move(value)), case_(core, true, std::move(value_), std::move(handler)) {
+    const Loan* loans = nullptr;
+    case_.Borrow(loans);
+  }
   OwnedSendCase(const OwnedSendCase&) = delete;
   OwnedSendCase& operator=(const OwnedSendCase&) = delete;
   ~OwnedSendCase() = default;
