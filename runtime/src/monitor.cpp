@@ -26,6 +26,9 @@ constexpr Nanos kLongTurn = 3 * kMillisecond;
 // A thread that computes this long without being preempted loses its P, and runs on without one.
 constexpr Nanos kTurnWithoutTicks = 5 * kMillisecond;
 constexpr Nanos kTurnDespiteTicks = 50 * kMillisecond;  // The program has taken over the signal.
+// A thread that is blocked for this long loses its P though nothing waits, so the monitor can
+// sleep.
+constexpr Nanos kLongBlock = 10 * kMillisecond;
 // A thread that is asleep inside the runtime for this long waits for a suspended thread's lock.
 constexpr Nanos kStuckInside = 5 * kMillisecond;
 
@@ -105,9 +108,10 @@ class Monitor {
     if (same_turn) processor.Poke();
     const Nanos computed = cpu - last.turn_start_cpu;
     if (computed >= kLongTurn && EndLongTurn(processor, *machine, last, now)) return true;
-    if (computing || !(WorkWaits(processor, now) || AnyBacklog()) || !IsAsleep(*machine)) {
-      return false;
-    }
+    if (computing) return false;
+    const bool wanted =
+        now - last.turn_start > kLongBlock || WorkWaits(processor, now) || AnyBacklog();
+    if (!wanted || !IsAsleep(*machine)) return false;
     if (!same_turn) return true;
     if (!machine->lease.inside()) {
       Retake(processor, *machine, TraceEvent::kHandOff);
