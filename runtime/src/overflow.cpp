@@ -16,18 +16,36 @@ constexpr size_t kSignalStackSize = size_t{256} << 10;
 
 SignalChain chain;
 
-void OnFault(int signal, siginfo_t* info, void* context) {
+// The goroutine of this thread in whose guard `address` lies, or null.
+const Goroutine* FindOverflowed(const char* address) {
   const Machine* machine = CurrentMachine();
-  const Stack* stack = machine != nullptr ? machine->current->stack : nullptr;
+  if (machine == nullptr) return nullptr;
+  const Goroutine* found = nullptr;
+  const auto check = [&](const Goroutine& goroutine) {
+    const Stack* stack = goroutine.stack;
+    if (stack != nullptr && address >= stack->guard_start() && address < stack->bottom) {
+      found = &goroutine;
+    }
+  };
+  check(*machine->current);
+  // A switch changes `current` before it pushes the registers of the goroutine that it leaves.
+  if (found == nullptr && machine->lease.inside()) {
+    goroutine_pool.ForEach([&](const Goroutine& goroutine) {
+      if (goroutine.wait_reason.load(kRelaxed) != WaitReason::kDead) check(goroutine);
+    });
+  }
+  return found;
+}
+
+void OnFault(int signal, siginfo_t* info, void* context) {
   const auto* address = static_cast<const char*>(info->si_addr);
-  if (stack != nullptr && info->si_code > 0 && address >= stack->guard_start() &&
-      address < stack->bottom) {
+  if (const Goroutine* goroutine = info->si_code > 0 ? FindOverflowed(address) : nullptr) {
     std::array<char, 768> message{};
     absl::SNPrintF(message.data(), message.size(),
                    "stack overflow\n%s has used up its %d KiB of stack. Give it more with "
                    "GoOptions{.stack_size = ...}, or give every goroutine more with "
                    "GORO_STACK_SIZE (such as 8M).",
-                   Label(*machine->current).data(), stack->size() >> 10);
+                   Label(*goroutine).data(), goroutine->stack->size() >> 10);
     Fatal(message.data());
   }
   if (chain.Forward(signal, info, context)) return;
