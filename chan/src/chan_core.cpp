@@ -4,6 +4,7 @@ namespace goro::detail {
 
 bool ChanCore::CloseLocked(WakeList& woken) {
   if (closed()) return false;
+  BeforeSend();
   closed_.store(true, kRelaxed);
   for (WaitQueue<ChanWaiter>* queue : {&receivers_, &senders_}) {
     while (ChanWaiter* waiter = Claim(*queue)) {

@@ -90,6 +90,7 @@ Slot* Enqueue(Thread& thread, std::span<Slot> slots, Selection& selection) {
     slot.selection = &selection;
     slot.closed = false;
     if (slot.channel != nullptr) {
+      slot.kind == CaseKind::kRecv ? slot.channel->BeforeReceive() : slot.channel->BeforeSend();
       QueueOf(slot).PushBack(slot);
     } else if (slot.kind == CaseKind::kTimeout) {
       if (timeout == nullptr || slot.timeout < timeout->timeout) {

@@ -23,6 +23,7 @@ class TimerChan final : public TypedChan<TimePoint>, public TimerControl, privat
   bool Reset(Duration duration) override {
     const TimePoint when = duration.After(Alarm::Now());
     const bool active = Change([&] {
+      BeforeSend();
       period_ = duration.value();
       return SetLocked(when);
     });
@@ -43,7 +44,9 @@ class TimerChan final : public TypedChan<TimePoint>, public TimerControl, privat
     Goroutine* receiver = nullptr;
     const Guard guard(thread.bias, self.TypedChan::lock());
     self.Offer(due, receiver);
-    if (receiver != nullptr) woken.Add(receiver);
+    if (receiver == nullptr) return;
+    race::AcquireOnResume(*receiver, &self.senders());
+    woken.Add(receiver);
   }
 
   // Takes back a value that was not received and calls `change`, in one step. Returns whether
@@ -94,7 +97,8 @@ bool FunctionTimer::Stop() {
 
 bool FunctionTimer::Reset(Duration duration) {
   const TimePoint when = duration.After(Now());
-  const Section section(lock());
+  const Section section(lock(), Section::Unordered{});
+  race::Release(this);
   if (!pending()) Retain();
   return SetLocked(when);
 }

@@ -27,16 +27,25 @@ inline void* MakeContext(const Stack& stack) {
   machine.current = &to;
 }
 
-// Resumes `to` at `context`. It will store the caller's context in `slot`.
-[[gnu::always_inline]] inline Transfer Jump(Machine& machine, Goroutine& to, void* context,
-                                            Atomic<void*>& slot) {
-  Install(machine, to);
+[[gnu::always_inline]] inline Transfer JumpToContext(void* context, void* slot) {
   // Converting the result would keep this from being a tail call, and every return after the switch
   // would then be mispredicted.
   static_assert(sizeof(boost::context::detail::transfer_t) == sizeof(Transfer) &&
                 std::endian::native == std::endian::little);
   void (*const jump)() = reinterpret_cast<void (*)()>(&boost::context::detail::jump_fcontext);
-  return reinterpret_cast<Transfer (*)(void*, void*)>(jump)(context, &slot);
+  return reinterpret_cast<Transfer (*)(void*, void*)>(jump)(context, slot);
+}
+
+// Resumes `to` at `context`. It will store the caller's context in `slot`.
+[[gnu::always_inline]] inline Transfer Jump(Machine& machine, Goroutine& to, void* context,
+                                            Atomic<void*>& slot) {
+  if constexpr (kSanitized) {
+    Goroutine* from = &slot != &machine.discarded_context ? machine.current : nullptr;
+    Install(machine, to);
+    return SwitchFiber(from, to, context, &slot);
+  }
+  Install(machine, to);
+  return JumpToContext(context, &slot);
 }
 
 // Switches from the running goroutine, and returns when something switches back to it.

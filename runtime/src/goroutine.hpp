@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <source_location>
 
+#include "fiber.hpp"
 #include "goro/detail/spawn.hpp"
 #include "saved_context.hpp"
 #include "slab_pool.hpp"
@@ -58,7 +59,10 @@ struct alignas(64) Goroutine {
 
   alignas(std::max_align_t) std::array<std::byte, kInlineClosureSize> closure;
   std::array<char, 96> name;
+  [[no_unique_address]] Fiber fiber;
 };
+
+static_assert(kSanitized || sizeof(Goroutine) == 320);
 
 using GoroutineList = IntrusiveList<Goroutine>;
 using GoroutineCache = SlabCache<Goroutine, 64, 2048>;

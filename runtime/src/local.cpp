@@ -18,6 +18,12 @@ namespace {
 
 Goroutine& Self() { return *Entry().thread().current; }
 
+// Records are reused, which ThreadSanitizer would take for sharing.
+void SetNewest(Goroutine& goroutine, LocalValue* local) {
+  const race::Hidden hidden;
+  goroutine.locals = local;
+}
+
 }  // namespace
 
 uint64_t NewLocalKey() {
@@ -34,13 +40,13 @@ void* FindLocal(uint64_t key) {
 
 void AddLocal(uint64_t key, void* value, void (*destroy)(void*)) {
   Goroutine& self = Self();
-  self.locals = new LocalValue{key, value, destroy, self.locals};
+  SetNewest(self, new LocalValue{key, value, destroy, self.locals});
 }
 
 void DestroyLocals(Goroutine& goroutine) {
   // A destructor may use other Locals, and so add more.
   while (const std::unique_ptr<LocalValue> local{goroutine.locals}) {
-    goroutine.locals = local->older;
+    SetNewest(goroutine, local->older);
     local->destroy(local->value);
   }
 }

@@ -53,6 +53,7 @@ void Execute(Machine& machine, Goroutine& goroutine) {
   if (machine.pinned_stack != nullptr) UnpinGuard(*std::exchange(machine.pinned_stack, nullptr));
   FinishSwitch(transfer);
   if (machine.dead_stack != nullptr) {
+    if constexpr (kSanitized) BuryFiber(machine, *machine.dead_stack);
     FreeStack(machine.processor != nullptr ? &machine.processor->stacks : nullptr,
               std::exchange(machine.dead_stack, nullptr));
   }

@@ -57,6 +57,12 @@ pthread_key_t PlainThreadKey() {
 Machine* FirstMachine() { return first_machine.load(kAcquire); }
 
 Machine& AttachMachine(Machine::State state) {
+  // Our own threads stay hidden, and twice over, so that they pass on no edge between goroutines.
+  const race::Hidden hidden;
+  if (state != Machine::State::kPlain) {
+    race::Hide();
+    race::Hide();
+  }
   Machine& machine = TakeRecord();
   machine.exceptions = reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals());
   machine.errno_address = &errno;
@@ -69,10 +75,18 @@ Machine& AttachMachine(Machine::State state) {
   machine.cpu_clock.store(clock, kRelaxed);
   machine.state.store(state, kRelaxed);
   goro_current_thread = &machine;
+  if constexpr (kSanitized) {
+    if (state != Machine::State::kPlain) AttachThreadFiber(machine);
+  }
   return machine;
 }
 
 void DetachMachine(Machine& machine) {
+  const race::Hidden hidden;
+  if (!machine.plain()) {
+    race::Unhide();
+    race::Unhide();
+  }
   goro_current_thread = nullptr;
   machine.own.wait_reason.store(WaitReason::kDead, kRelaxed);
   machine.state.store(Machine::State::kUnused, kRelaxed);
@@ -91,6 +105,7 @@ void ActAsPlainThread(Machine& machine) {
 Thread* AdoptThread() noexcept {
   const KeepErrno keep;
   StartRuntime();
+  const race::Hidden hidden;
   Machine& machine = AttachMachine(Machine::State::kPlain);
   ActAsPlainThread(machine);
   pthread_setspecific(PlainThreadKey(), &machine);

@@ -50,6 +50,7 @@ struct alignas(128) Machine : Thread {
   Goroutine* yielded = nullptr;  // To be queued behind what housekeeping finds.
   Stack* pinned_stack = nullptr;
   Stack* dead_stack = nullptr;
+  [[no_unique_address]] Fiber ended_fiber;
   bool must_exit = false;
   bool starting = false;
 

@@ -122,6 +122,7 @@ Transfer Yield(Thread& thread) {
 void Wake(Thread& thread, Goroutine* goroutine) {
   Processor* processor = AsMachine(thread).processor;
   Trace(AsMachine(thread), TraceEvent::kWake, processor, goroutine);
+  race::Waking(*goroutine);
   goroutine->wait_reason.store(WaitReason::kRunnable, kRelaxed);
   if (processor == nullptr || goroutine->Has(Goroutine::kOwnsThread)) [[unlikely]] {
     return WakeSlowly(*goroutine);
@@ -145,6 +146,7 @@ void WakeList::WakeEach(Thread& thread) {
   while (head_ != nullptr) {
     Goroutine* goroutine = std::exchange(head_, head_->next);
     Trace(machine, TraceEvent::kWake, processor, goroutine);
+    race::Waking(*goroutine);
     goroutine->wait_reason.store(WaitReason::kRunnable, kRelaxed);
     if (processor == nullptr || goroutine->Has(Goroutine::kOwnsThread)) {
       WakeSlowly(*goroutine);

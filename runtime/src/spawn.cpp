@@ -21,17 +21,27 @@ constexpr uint64_t kIdBatch = 1024;
 
 Atomic<uint64_t> next_id_batch{0};
 
+void* StorageOf(Goroutine& goroutine) {
+  if constexpr (kSanitized) return SanitizedClosure(goroutine);
+  return goroutine.closure.data();
+}
+
 Goroutine& OwnerOf(void* storage) {
+  if constexpr (kSanitized) return OwnerOfSanitizedClosure(storage);
   return *reinterpret_cast<Goroutine*>(static_cast<std::byte*>(storage) -
                                        offsetof(Goroutine, closure));
 }
 
 Goroutine* TakeRecord(Machine& machine) {
-  return machine.processor != nullptr ? machine.processor->goroutines.Take(goroutine_pool)
-                                      : TakeUncached(goroutine_pool);
+  Goroutine* goroutine = machine.processor != nullptr
+                             ? machine.processor->goroutines.Take(goroutine_pool)
+                             : TakeUncached(goroutine_pool);
+  if constexpr (kSanitized) MakeSanitizedClosure(*goroutine);
+  return goroutine;
 }
 
 void FreeRecord(Machine& machine, Goroutine* goroutine) {
+  if constexpr (kSanitized) FreeSanitizedClosure(*goroutine);
   if (machine.processor != nullptr) {
     machine.processor->goroutines.Give(goroutine_pool, goroutine);
   } else {
@@ -72,12 +82,13 @@ uint64_t NewId(Machine& machine) {
   }
   goroutine.wait_reason.store(WaitReason::kRunnable, kRelaxed);
   if (!goroutine.internal) Increment(machine.spawned);
+  race::Waking(goroutine);
   Trace(machine, TraceEvent::kSpawn, machine.processor, &goroutine);
 }
 
 // An exception that leaves this is fatal where it is thrown: see goro_goroutine_entry.
 [[gnu::always_inline]] inline void RunBody(Goroutine& goroutine) {
-  goroutine.body(goroutine.closure.data());
+  goroutine.body(StorageOf(goroutine));
   if (goroutine.locals != nullptr) DestroyLocals(goroutine);
 }
 
@@ -90,10 +101,12 @@ uint64_t NewId(Machine& machine) {
   Trace(machine, TraceEvent::kEnd);
   ended->thread_locks = 0;
   ended->wait_reason.store(WaitReason::kDead, kRelaxed);
+  if constexpr (kSanitized) EndFiber(machine);
   FreeRecord(machine, ended);
 
   Processor* processor = machine.processor;
-  Goroutine* next = processor != nullptr && traits == 0 && processor->BeginTurn()
+  // A sanitizer must see the stack left before it is used again.
+  Goroutine* next = !kSanitized && processor != nullptr && traits == 0 && processor->BeginTurn()
                         ? processor->queue.Pop(machine.bias)
                         : nullptr;
   if (next != nullptr) [[likely]] {
@@ -123,6 +136,7 @@ constinit SlabPool<Goroutine> goroutine_pool(
     kSlabSize, (kSlabSize - sizeof(Slab<Goroutine>)) / sizeof(Goroutine), "goroutines");
 
 void RunGoroutines(Transfer transfer) {
+  if constexpr (kSanitized) BeginFiber();
   FinishSwitch(transfer);
   Thread* thread = CurrentThread();
   while (true) {
@@ -136,7 +150,7 @@ void RunGoroutines(Transfer transfer) {
 
 void* ReserveGoroutine() {
   const Entry entry;
-  return TakeRecord(AsMachine(entry.thread()))->closure.data();
+  return StorageOf(*TakeRecord(AsMachine(entry.thread())));
 }
 
 void AbandonGoroutine(void* storage) {
@@ -168,13 +182,14 @@ void Spawn(Thread& thread, void (*function)(void*), void* argument, std::source_
            bool internal, WakeList& woken) {
   Machine& machine = AsMachine(thread);
   Goroutine& goroutine = *TakeRecord(machine);
-  new (goroutine.closure.data()) Call{function, argument};
+  new (StorageOf(goroutine)) Call{function, argument};
   const GoroutineBody body = [](void* closure) {
     const Call& call = *static_cast<Call*>(closure);
     call.function(call.argument);
   };
   const SpawnOptions options{.name = {}, .internal = internal};
   Describe(machine, goroutine, body, where, &options);
+  race::AcquireOnResume(goroutine, argument);
   woken.Add(&goroutine);
 }
 

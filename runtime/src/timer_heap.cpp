@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "fiber.hpp"
+
 namespace goro::detail {
 namespace {
 
@@ -40,6 +42,7 @@ void TimerHeap::Remove(Alarm& alarm) {
 }
 
 void TimerHeap::Fire(Thread& thread, Nanos now) {
+  const race::Hidden hidden;  // Whoever happens to fire an alarm is no party to it.
   WakeList woken;
   while (earliest() <= now) {
     const Guard guard(thread.bias, lock_, Guard::Outer{});
@@ -63,6 +66,10 @@ void TimerHeap::Grow() {
                                    : mremap(slots_, capacity_ * sizeof(Slot),
                                             capacity * sizeof(Slot), MREMAP_MAYMOVE);
   if (memory == MAP_FAILED) FatalSystemError("out of memory: cannot grow a timer heap");
+  if constexpr (kAddressSanitizer) {  // Only the heap may point to a pending AfterFunc.
+    if (slots_ != nullptr) RemoveLeakRoot(slots_, capacity_ * sizeof(Slot));
+    AddLeakRoot(memory, capacity * sizeof(Slot));
+  }
   slots_ = static_cast<Slot*>(memory);
   capacity_ = capacity;
 }

@@ -67,6 +67,7 @@ class DeadlineScope final : public Scope, private Alarm {
     if (deadline <= now) return Expire();
     {
       const Entry entry;
+      race::Release(this);
       Set(entry.thread(), deadline);
     }
     // If the parent ended it just now, the alarm rings for nothing, or the destructor stops it.

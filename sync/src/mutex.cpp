@@ -62,14 +62,17 @@ void RWMutex::AwaitWrite() {
 
 void RWMutex::DrainReaders(detail::Section& section) {
   writing_ = true;
-  if (readers_ == 0) return;
-  draining_writer_ = section.self();
-  section.UnlockAndPark(detail::WaitReason::kRWMutexWrite);
+  if (readers_ != 0) {
+    draining_writer_ = section.self();
+    section.UnlockAndPark(detail::WaitReason::kRWMutexWrite);
+  }
+  detail::race::Acquire(&readers_);
 }
 
 void RWMutex::AwaitRead() {
-  detail::Section section(lock_);
+  detail::Section section(lock_, detail::Section::Unordered{});
   if (!writing_) {
+    detail::race::Acquire(&lock_);
     ++readers_;
     return;
   }

@@ -91,6 +91,7 @@ void Scope::Shard() {
   }
   const Section section(lock());
   if (!closed() && shards_.load(std::memory_order_relaxed) == nullptr) {
+    race::Release(&shards_);
     shards_.store(shards.release(), std::memory_order_release);
   }
 }

@@ -8,11 +8,13 @@
 namespace goro {
 
 void WaitGroup::Wait() {
-  detail::Section section(lock_);
-  if (count_ == 0) return;
-  detail::Waiter waiter{section.self(), nullptr, nullptr};
-  waiters_.PushBack(waiter);
-  section.UnlockAndPark(detail::WaitReason::kWaitGroup);
+  detail::Section section(lock_, detail::Section::Unordered{});
+  if (count_ != 0) {
+    detail::Waiter waiter{section.self(), nullptr, nullptr};
+    waiters_.PushBack(waiter);
+    section.UnlockAndPark(detail::WaitReason::kWaitGroup);
+  }
+  detail::race::Acquire(&lock_);
 }
 
 void WaitGroup::Refuse(int64_t delta) {

@@ -102,7 +102,7 @@ class Sender {
     outgoing.Borrow(loans);
     Outcome outcome = Outcome::kBlocked;
     {
-      Section section(core()->lock());
+      Section section(core()->lock(), Section::Unordered{});
       Goroutine* woken = nullptr;
       outcome = outgoing.OfferTo(*core(), woken);
       section.UnlockAndWake(woken);
@@ -164,7 +164,7 @@ class RecvChan : public detail::ChanHandle<T> {
     if (channel->timed()) channel->CatchUp();
     std::optional<detail::Stored<T>> value;
     {
-      detail::Section section(channel->lock());
+      detail::Section section(channel->lock(), detail::Section::Unordered{});
       detail::Goroutine* woken = nullptr;
       channel->Take(value, woken);
       section.UnlockAndWake(woken);

@@ -80,6 +80,7 @@ class ABSL_LOCKABLE RWMutex {
   [[nodiscard]] bool TryLock() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) {
     const detail::Section section(lock_);
     if (readers_ != 0 || !writers_.TryEnter()) return false;
+    detail::race::Acquire(&readers_);
     writing_ = true;
     return true;
   }
@@ -94,8 +95,9 @@ class ABSL_LOCKABLE RWMutex {
 
   // Fails if a writer holds the lock or is waiting for its readers.
   [[nodiscard]] bool TryRLock() ABSL_SHARED_TRYLOCK_FUNCTION(true) {
-    const detail::Section section(lock_);
+    const detail::Section section(lock_, detail::Section::Unordered{});
     if (writing_) return false;
+    detail::race::Acquire(&lock_);  // Readers follow writers, but not each other.
     ++readers_;
     return true;
   }
@@ -103,8 +105,9 @@ class ABSL_LOCKABLE RWMutex {
   // It is a fatal error if the mutex is not locked for reading.
   void RUnlock() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     {
-      detail::Section section(lock_);
+      detail::Section section(lock_, detail::Section::Unordered{});
       if (readers_ != 0) [[likely]] {
+        detail::race::Release(&readers_);
         --readers_;
         if (writing_ && readers_ == 0) [[unlikely]]
           section.UnlockAndWake(draining_writer_);

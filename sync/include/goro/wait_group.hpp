@@ -24,7 +24,8 @@ class WaitGroup {
   // fall below zero or overflow.
   void Add(int64_t delta) {
     {
-      detail::Section section(lock_);
+      detail::Section section(lock_, detail::Section::Unordered{});
+      if (delta < 0) detail::race::Release(&lock_);
       int64_t sum = 0;
       if (!__builtin_add_overflow(count_, delta, &sum) && sum >= 0) [[likely]] {
         count_ = sum;

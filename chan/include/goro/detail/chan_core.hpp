@@ -106,6 +106,13 @@ class ChanCore : public RefCounted {
   WaitQueue<ChanWaiter>& senders() { return senders_; }
   WaitQueue<ChanWaiter>& receivers() { return receivers_; }
 
+  // For ThreadSanitizer: senders are ordered against receivers, but neither among themselves. Call
+  // one before trying or waiting, and the other on success.
+  void BeforeSend() const { race::Release(&senders_); }
+  void AfterSend() const { race::Acquire(&receivers_); }
+  void BeforeReceive() const { race::Release(&receivers_); }
+  void AfterReceive() const { race::Acquire(&senders_); }
+
   // Returns false if it was closed already.
   bool CloseLocked(WakeList& woken);
 
@@ -168,19 +175,24 @@ class TypedChan : public ChanCore {
   [[gnu::always_inline]] Outcome Offer(U& value, Goroutine*& woken) {
     if (closed()) [[unlikely]]
       return Outcome::kClosed;
+    BeforeSend();
     if (ChanWaiter* receiver = Claim(receivers())) {
+      AfterSend();
       static_cast<std::optional<Value>*>(receiver->value)->emplace(std::move(value));
       woken = receiver->goroutine;
       return Outcome::kDone;
     }
     if (size() == capacity()) return Outcome::kBlocked;
+    AfterSend();
     Push(value);
     return Outcome::kDone;
   }
 
   // Under the lock. `out` is empty, and stays so unless this returns kDone.
   [[gnu::always_inline]] Outcome Take(std::optional<Value>& out, Goroutine*& woken) {
+    BeforeReceive();
     ChanWaiter* sender = Claim(senders());
+    if (kThreadSanitizer && (sender != nullptr || size() != 0 || closed())) AfterReceive();
     if (sender != nullptr) woken = sender->goroutine;
     if (size() != 0) {
       Value& oldest = buffer_[NextFull()];
@@ -197,7 +209,7 @@ class TypedChan : public ChanCore {
 
   [[gnu::always_inline]] void Send(Value& value) {
     {
-      Section section(lock());
+      Section section(lock(), Section::Unordered{});
       Goroutine* woken = nullptr;
       const Outcome outcome = Offer(value, woken);
       if (outcome == Outcome::kDone) return section.UnlockAndWake(woken);
@@ -215,7 +227,7 @@ class TypedChan : public ChanCore {
 
   // `out` is empty, and stays so if the channel is closed.
   [[gnu::always_inline]] void Receive(std::optional<Value>& out) {
-    Section section(lock());
+    Section section(lock(), Section::Unordered{});
     Goroutine* woken = nullptr;
     if (Take(out, woken) != Outcome::kBlocked) return section.UnlockAndWake(woken);
     if constexpr (kInRegisters) {

@@ -6,6 +6,7 @@
 // across a switch. Section wraps all of that for the usual case.
 #pragma once
 
+#include "goro/detail/race.hpp"
 #include "goro/detail/thread.hpp"
 #include "goro/detail/wait_reason.hpp"
 #include "goro/errno.hpp"
@@ -22,7 +23,7 @@ inline Transfer MakeTransfer(void* context, void* slot) {
 }
 
 // The out-of-line parts of Entry.
-[[gnu::cold]] Thread* AdoptThread() noexcept;
+GORO_SANITIZER_TAG [[gnu::cold]] Thread* AdoptThread() noexcept;
 [[gnu::cold]] Thread* Attend(Thread& thread) noexcept;
 Transfer Suspend(Thread& thread);
 
@@ -39,11 +40,15 @@ Transfer Suspend(Thread& thread);
   Thread* thread = CurrentThread();
   if (thread == nullptr) [[unlikely]]
     thread = AdoptThread();
+  race::Hide();
   if (thread->lease.Enter()) [[unlikely]]
     thread = Attend(*thread);
   return thread;
 }
-[[gnu::always_inline]] inline void LeaveRuntime(Thread& thread) { thread.lease.Leave(); }
+[[gnu::always_inline]] inline void LeaveRuntime(Thread& thread) {
+  thread.lease.Leave();
+  race::Unhide();
+}
 
 // Keeps the calling thread inside the runtime for a scope. There it is not preempted and keeps its
 // P, if it has one. A function that takes a Thread& must be called inside.
@@ -67,6 +72,7 @@ class Entry {
   [[gnu::always_inline]] void Switch(Transfer transfer) {
     FinishSwitch(transfer);
     thread_ = CurrentThread();
+    if constexpr (kThreadSanitizer) race::Resumed(*thread_->current);
   }
 
  private:
@@ -104,7 +110,16 @@ class WakeList {
 // calls touch nothing that the lock guards after releasing it, so a woken goroutine may destroy it.
 class Section {
  public:
-  [[gnu::always_inline]] explicit Section(BiasedLock& lock) : guard_(entry_.thread().bias, lock) {}
+  // To ThreadSanitizer, the sections of one lock order their callers. This selects the constructor
+  // for a primitive that promises less, and states its own edges.
+  struct Unordered {};
+
+  [[gnu::always_inline]] explicit Section(BiasedLock& lock) : Section(lock, Unordered{}) {
+    race::Acquire(&lock);
+    race::Release(&lock);
+  }
+  [[gnu::always_inline]] Section(BiasedLock& lock, Unordered /*unused*/)
+      : guard_(entry_.thread().bias, lock) {}
   Section(const Section&) = delete;
   Section& operator=(const Section&) = delete;
   // If it were ever called out of line, every Section would have to live in memory.

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "goro/detail/sanitizers.hpp"
+
 namespace goro::detail {
 
 // A count of owners, which starts at one.
@@ -28,6 +30,11 @@ class RefCounted {
 
   // Release, but it leaves the destroying to the caller: returns true if that was the last count.
   [[nodiscard]] bool Disown() {
+    // Only the last owner acquires, or dropping a handle would hide races between its holders.
+    if constexpr (kThreadSanitizer) {
+      return owners_.fetch_sub(1, std::memory_order_release) == 1 &&
+             owners_.load(std::memory_order_acquire) == 0;
+    }
     return owners_.load(std::memory_order_acquire) == 1 ||
            owners_.fetch_sub(1, std::memory_order_acq_rel) == 1;
   }

@@ -19,9 +19,20 @@
 #define GORO_ASAN 0
 #endif
 
+// Part of the name of a function that every program links. So a program and a library that were
+// built with different sanitizers do not link, and the linker's error says what is wanted.
+#if GORO_TSAN
+#define GORO_SANITIZER_TAG [[gnu::abi_tag("needs_goro_built_with_fsanitize_thread")]]
+#elif GORO_ASAN
+#define GORO_SANITIZER_TAG [[gnu::abi_tag("needs_goro_built_with_fsanitize_address")]]
+#else
+#define GORO_SANITIZER_TAG [[gnu::abi_tag("needs_goro_built_without_fsanitize")]]
+#endif
+
 namespace goro::detail {
 
 inline constexpr bool kThreadSanitizer = GORO_TSAN;
 inline constexpr bool kAddressSanitizer = GORO_ASAN;
+inline constexpr bool kSanitized = kThreadSanitizer || kAddressSanitizer;
 
 }  // namespace goro::detail

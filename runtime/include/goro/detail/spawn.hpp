@@ -35,7 +35,7 @@ void StartGoroutine(void* storage, GoroutineBody body, std::source_location wher
 void CheckSpawnOptions(const SpawnOptions& options);
 
 // From inside the runtime, as in an alarm's callback: starts `function(argument)` as a goroutine,
-// once `woken` is woken.
+// once `woken` is woken. To ThreadSanitizer it follows any race::Release of `argument`.
 void Spawn(Thread& thread, void (*function)(void*), void* argument, std::source_location where,
            bool internal, WakeList& woken);
 
