@@ -61,7 +61,7 @@ class Buffer {
       std::ranges::copy(held, data_.get());
     } else {
       const size_t capacity = std::max({held.size() + room, 2 * capacity_, size_t{256}});
-      auto data = std::make_unique_for_overwrite<char[]>(capacity);  // NOLINT(*-c-arrays)
+      auto data = std::make_unique_for_overwrite<char[]>(capacity);
       std::ranges::copy(held, data.get());
       data_ = std::move(data);
       capacity_ = capacity;
@@ -70,7 +70,7 @@ class Buffer {
     end_ = held.size();
   }
 
-  std::unique_ptr<char[]> data_;  // NOLINT(*-c-arrays)
+  std::unique_ptr<char[]> data_;
   size_t begin_ = 0;
   size_t end_ = 0;
   size_t capacity_ = 0;

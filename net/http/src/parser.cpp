@@ -174,7 +174,7 @@ class BeastParser final : public Parser {
 
   absl::StatusOr<Progress> ParseChunks(std::string_view input, std::span<char> output,
                                        Header& trailer) override {
-    Message<kRequest>& message = *message_;  // NOLINT(*-optional-access): ParseHead came first.
+    Message<kRequest>& message = *message_;  // ParseHead came first.
     message.DecodeInto(output, trailer);
     size_t consumed = 0;
     // With the output full it still takes framing, so that the end is seen with the last byte.

@@ -14,6 +14,14 @@
 
 namespace goro::http::detail {
 
+// What a RoundTrip shares with the goroutine that writes its body.
+struct BodyWriter {
+  std::shared_ptr<BodySource> body;
+  Chan<bool> proceed{1};  // The server's answer to "Expect: 100-continue".
+  Chan<> done;            // Closed after `result` is set, when the goroutine ends.
+  BodyResult result;
+};
+
 // It lives on as the response's body. A small request is written before the response is read. A
 // large or streamed one has a writer goroutine, since the server may answer before it has read it
 // all, or stop reading until its answer is read.
@@ -32,13 +40,6 @@ class RoundTrip final : public BodySource, public Receiver {
   absl::StatusOr<Hijacked> Hijack();
 
  private:
-  struct Writer {
-    std::shared_ptr<BodySource> body;
-    Chan<bool> proceed{1};  // The server's answer to "Expect: 100-continue".
-    Chan<> done;            // Closed after `result` is set, when the goroutine ends.
-    BodyResult result;
-  };
-
   absl::StatusOr<size_t> Receive(std::span<char> buffer) override;
   absl::StatusOr<size_t> Read(std::span<char> buffer) override;
   [[nodiscard]] std::optional<uint64_t> Remaining() const override { return reader_.remaining(); }
@@ -62,7 +63,7 @@ class RoundTrip final : public BodySource, public Receiver {
   const net::Conn conn_;
   MessageReader reader_;
   StopFunc stop_watching_;  // Nil if the context cannot end.
-  std::optional<Writer> writer_;
+  std::optional<BodyWriter> writer_;
   const std::string origin_;
   bool reusable_;
   bool in_body_ = false;   // During the user's Read.

@@ -12,9 +12,9 @@ namespace goro::http::detail {
 
 // The link that leads to the node for `key`, or that would.
 template <class Link>
-Link& RouteTree::Locate(Link& literals, std::string_view key) {
-  Node* node = literals;
-  if (node == nullptr || node->key == key) return literals;
+Link& RouteTree::Locate(Link* literals, std::string_view key) {
+  Node* node = *literals;
+  if (node == nullptr || node->key == key) return *literals;
   for (size_t hash = std::hash<std::string_view>()(key);; hash = std::rotr(hash, 1)) {
     Link& link = node->siblings[hash & 1];
     node = link;
@@ -24,7 +24,7 @@ Link& RouteTree::Locate(Link& literals, std::string_view key) {
 
 const RouteTree::Node* RouteTree::Literal(const Node& parent, std::string_view key) {
   // A link that Locate saw empty may have been given to another key since.
-  const Node* node = Locate(parent.literals, key);
+  const Node* node = Locate(&parent.literals, key);
   return node != nullptr && node->key == key ? node : nullptr;
 }
 
@@ -38,7 +38,7 @@ const RouteTree::Node* RouteTree::Literal(const Node& parent, std::string_view k
 
 // An empty key is the wildcard.
 RouteTree::Node& RouteTree::Child(Node& parent, std::string_view key) {
-  std::atomic<Node*>& link = key.empty() ? parent.wildcard : Locate(parent.literals, key);
+  std::atomic<Node*>& link = key.empty() ? parent.wildcard : Locate(&parent.literals, key);
   if (link == nullptr) {
     Node& node = nodes_.emplace_back();
     node.key = key;
@@ -69,11 +69,11 @@ absl::Status RouteTree::Add(Route route) {
       slot = &node->route;
     }
   }
-  *slot = &added;  // NOLINT(*NullDereference,*CallAndMessage): a pattern has a segment.
+  *slot = &added;  // A pattern has a segment.
   return absl::OkStatus();
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than the longest pattern.
+// It recurses no deeper than the longest pattern.
 const Route* RouteTree::FindPath(const Node* node, std::string_view path) {
   if (node == nullptr) return nullptr;
   if (path.empty()) return node->route;
@@ -102,7 +102,7 @@ const Route* RouteTree::Find(std::string_view host, std::string_view method,
   return route != nullptr ? route : FindMethod(root_.wildcard, method, path);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): no deeper than the number of methods in patterns.
+// It recurses no deeper than the number of methods in patterns.
 void RouteTree::CollectMethods(const Node* method, std::string_view path,
                                std::set<std::string_view>& methods) {
   if (method == nullptr) return;

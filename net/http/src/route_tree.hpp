@@ -53,7 +53,7 @@ class RouteTree {
   };
 
   template <class Link>
-  static Link& Locate(Link& literals, std::string_view key);
+  static Link& Locate(Link* literals, std::string_view key);
   static const Node* Literal(const Node& parent, std::string_view key);
   static const Node* EscapedLiteral(const Node& parent, std::string_view segment);
   static const Route* FindMethod(const Node* host, std::string_view method, std::string_view path);
