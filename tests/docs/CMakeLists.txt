@@ -1,5 +1,5 @@
 # Compiles the ```cpp blocks of README.md and docs/*.md, a page to a file. They count as examples.
-if(NOT GORO_BUILD_EXAMPLES OR NOT TARGET goro::http)
+if(NOT GORO_BUILD_EXAMPLES)
   return()
 endif()
 

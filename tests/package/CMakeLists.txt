@@ -1,5 +1,5 @@
 # Builds and runs consumer/ outside the checkout, by each way that a user may get goro.
-if(CMAKE_CROSSCOMPILING OR NOT GORO_INSTALL OR NOT TARGET goro::http)
+if(NOT GORO_INSTALL)
   return()
 endif()
 
