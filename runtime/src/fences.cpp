@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "goro/detail/atomic.hpp"
 #include "system.hpp"
@@ -47,17 +48,23 @@ void Relax(uint32_t attempt) {
   }
 }
 
-void Backoff::Wait(uint32_t attempt) {
+void Backoff::Wait(uint32_t attempt, const Atomic<uint32_t>& uses) {
   constexpr Nanos kShortest = 100;
-  constexpr Nanos kLongest = 16 * kMicrosecond;
-  constexpr uint32_t kSpins = 12;
+  constexpr Nanos kLongest = 32 * kMicrosecond;
+  constexpr uint32_t kSpins = 24;
   const Nanos start = ReadClock();
   if (attempt >= kSpins) {
     Relax(100 + (attempt - kSpins) * 10);
   } else {
     const bool again = start - last_end_ < 2 * pause_ + kMicrosecond;
     pause_ = std::clamp(again ? 2 * pause_ : pause_ / 4, kShortest, kLongest);
-    SpinUntil(start + pause_);
+    // Each look costs the holder a cache miss, so they thin out.
+    uint32_t seen = uses.load(kRelaxed);
+    for (Nanos waited = 3 * kShortest; true; waited *= 2) {
+      SpinUntil(start + std::min(waited, pause_));
+      const uint32_t latest = uses.load(kRelaxed);
+      if (waited >= pause_ || latest == std::exchange(seen, latest)) break;
+    }
   }
   last_end_ = ReadClock();
   lost_ += last_end_ - start;

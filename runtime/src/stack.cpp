@@ -26,8 +26,10 @@ constexpr size_t kSpreadStacks = 2048;
 Atomic<size_t> stacks_in_use{0};
 std::array<SlabPool<Stack>*, kMaxLog2 + 1> pools;
 
+// An odd number of pages, or the tops of all stacks would compete for a few sets of the TLB.
 size_t SlotSize(int size_log2) {
-  return kGuardSize + std::max(size_t{1} << size_log2, static_cast<size_t>(getpagesize()));
+  const auto page = static_cast<size_t>(getpagesize());
+  return ((kGuardSize + (size_t{1} << size_log2) + page - 1) / page | 1) * page;
 }
 
 [[gnu::noinline]] void PrepareFirstUse(Stack& stack, uint8_t size_log2) {

@@ -29,6 +29,23 @@ Nanos BacklogPatience(const Processor& victim, Nanos wait) {
   return 20 * kMicrosecond + (victim.turn_cost.load(kRelaxed) >= kCoarseTurn ? 8 : 32) * wait;
 }
 
+// A goroutine that is caught in a runtime call is likely to be making many.
+bool InRuntimeCall(const Processor& processor) {
+  const Machine* machine = processor.machine.load(kRelaxed);
+  return machine != nullptr && machine->lease.inside();
+}
+
+// Whether it has done nothing but compute, or block, since the theft.
+bool StillStuck(const Theft& theft) {
+  const Processor& victim = *theft.victim;
+  for (int look = 0; look < 4; ++look) {
+    if (InRuntimeCall(victim)) return false;
+    CpuPause();
+  }
+  return victim.turns.load(kRelaxed) == theft.victim_turns &&
+         victim.queue.size() == theft.victim_queue;
+}
+
 bool Excessive(Nanos sharing_cost, Nanos span) {
   return sharing_cost > kCoarseTurn && 3 * sharing_cost > span;
 }
@@ -53,7 +70,9 @@ Prospects Lookout::Survey(Nanos now) {
       ++sighted_;
     }
     const bool switched = turns != last.turns;
-    if (switched || queued != last.queued) last.unchanged_since = now;
+    const bool changed =
+        switched || queued != last.queued || (queued > 0 && InRuntimeCall(*processor));
+    if (changed) last.unchanged_since = now;
     // One goroutine in runnext, on a P that switches, is not a backlog.
     if (queued < 2 && switched) last.backlog_since = now;
     if (last.queued == 0) last.backlog_since = now;
@@ -61,10 +80,11 @@ Prospects Lookout::Survey(Nanos now) {
     last.queued = queued;
     prospects.active = prospects.active || queued > 0 || (switched && processor->running());
     if (queued == 0) continue;
-    const Nanos ripe_at = PlainlyWorthIt(*processor)
-                              ? now
-                              : std::min(last.unchanged_since + wait,
-                                         last.backlog_since + BacklogPatience(*processor, wait));
+    Nanos ripe_at = PlainlyWorthIt(*processor) ? now : kNever;
+    if (!changed) ripe_at = std::min(ripe_at, last.unchanged_since + wait);
+    if (last.backlog_since < now) {
+      ripe_at = std::min(ripe_at, last.backlog_since + BacklogPatience(*processor, wait));
+    }
     if (ripe_at < prospects.ripe_at) {
       prospects.ripe_at = ripe_at;
       if (ripe_at <= now) prospects.victim = processor;
@@ -73,7 +93,7 @@ Prospects Lookout::Survey(Nanos now) {
   return prospects;
 }
 
-bool Steal(Machine& machine, Processor& victim, Nanos now) {
+bool Steal(Machine& machine, Processor& victim) {
   Processor& own = *machine.processor;
   GoroutineList loot;
   const uint64_t victim_turns = victim.turns.load(kRelaxed);
@@ -82,6 +102,7 @@ bool Steal(Machine& machine, Processor& victim, Nanos now) {
   own.queue.PushBack(machine.bias, loot, count);
   own.steals.store(own.steals.load(kRelaxed) + 1, kRelaxed);
   Trace(machine, TraceEvent::kSteal, &victim, nullptr);
+  const Nanos now = ReadClock();
   machine.window_start = now;
   machine.window_sharing_cost = machine.bias.SharingCost();
   machine.theft = {.victim = &victim,
@@ -99,8 +120,7 @@ bool StealInPassing(Machine& machine) {
   const size_t first = machine.Random(static_cast<uint32_t>(all.size()));
   for (size_t i = 0; i < all.size(); ++i) {
     Processor& victim = *all[(first + i) % all.size()];
-    if (PlainlyWorthIt(victim) && !victim.queue.empty() &&
-        Steal(machine, victim, machine.processor->now)) {
+    if (PlainlyWorthIt(victim) && !victim.queue.empty() && Steal(machine, victim)) {
       return true;
     }
   }
@@ -114,10 +134,8 @@ void JudgeTheft(Machine& machine) {
   const Nanos busy = own.now - theft.time;
   const auto turns = static_cast<Nanos>(own.turns.load(kRelaxed) - theft.own_turns);
   const bool fought = Excessive(machine.bias.SharingCost() - theft.sharing_cost, busy);
-  const bool victim_stuck = theft.victim->turns.load(kRelaxed) == theft.victim_turns &&
-                            theft.victim->queue.size() == theft.victim_queue;
   const bool paid =
-      !fought && (victim_stuck || busy >= kLongEpisode || busy >= turns * kCoarseTurn);
+      !fought && (busy >= kLongEpisode || busy >= turns * kCoarseTurn || StillStuck(theft));
   Learn(paid);
 }
 

@@ -36,7 +36,7 @@ class Lookout {
 };
 
 // Moves goroutines from `victim` to the machine's P. Returns false if it had none.
-bool Steal(Machine& machine, Processor& victim, Nanos now);
+bool Steal(Machine& machine, Processor& victim);
 
 // Steals from a P whose work is plainly worth it, without watching first.
 bool StealInPassing(Machine& machine);

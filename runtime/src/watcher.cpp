@@ -93,19 +93,22 @@ class Watcher {
     machine_.last_wait_was_short = from_thread && now_ - start_ < 2 * kSpin;
     FullFence();  // Pairs with the fence in AnnounceAlarm.
     for (Processor* processor : AllProcessors()) processor->timers.Fire(machine_, now_);
-    if (victim != nullptr) Steal(machine_, *victim, now_);
+    if (victim != nullptr) Steal(machine_, *victim);
     if (FindNextTimer().when < now_ + kLongestMonitorPeriod) CallWatcher();
   }
 
   void Wait(const Prospects& prospects) {
     const bool hopeful = machine_.last_wait_was_short && now_ - start_ < kSpin;
-    const bool spin = hopeful || prospects.ripe_at - now_ < kShortestNap / 2;
+    // It takes two looks to tell a P that is busy from one that is stuck.
+    const bool look_again = !std::exchange(looked_, true) && AnyQueuedWork();
+    const bool spin = hopeful || look_again || prospects.ripe_at - now_ < kShortestNap / 2;
     if (!spin && !prospects.active) return Sleep();
     if (SocketsNeglected(now_)) Poll(machine_, woken_);
     if (!woken_.empty()) return;
     if (spin) return SpinUntil(now_ + kLookPeriod);
     Nap(std::min({now_ + nap_, timer_.when, prospects.ripe_at}));
     nap_ = std::min(2 * nap_, kLongestNap);
+    looked_ = false;
   }
 
   void Nap(Nanos until) {
@@ -140,12 +143,14 @@ class Watcher {
     }
     SleepInPoller(machine_, woken_);
     nap_ = kShortestNap;
+    looked_ = false;
   }
 
   Machine& machine_;
   const Nanos start_ = ReadClock();
   Nanos now_ = start_;
   Nanos nap_ = kShortestNap;
+  bool looked_ = false;  // Since it last napped or slept.
   NextTimer timer_;
   Lookout lookout_;
   WakeList woken_;

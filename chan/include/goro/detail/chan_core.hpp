@@ -126,6 +126,9 @@ class ChanCore : public RefCounted {
   // The first waiter that is still waiting, now the caller's to complete and wake. Or null.
   [[gnu::always_inline]] static ChanWaiter* Claim(WaitQueue<ChanWaiter>& queue) {
     while (ChanWaiter* waiter = queue.PopFront()) {
+      // Its goroutine is likely to run next, and the rest of its frame and its registers lie near.
+      __builtin_prefetch(reinterpret_cast<char*>(waiter) - 128, 1);
+      __builtin_prefetch(reinterpret_cast<char*>(waiter) - 64, 1);
       if (waiter->selection == nullptr || waiter->selection->Claim(*waiter)) return waiter;
     }
     return nullptr;

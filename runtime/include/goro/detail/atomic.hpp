@@ -39,8 +39,9 @@ void Relax(uint32_t attempt);
 class Backoff {
  public:
   // Waits before try number `attempt`. The wait grows while collisions follow each other closely,
-  // so that two cores take a busy lock in long turns, and not a cache miss at a time.
-  void Wait(uint32_t attempt);
+  // so that two cores take a busy lock in long turns, and not a cache miss at a time. It ends early
+  // once the lock's count of `uses` stands still.
+  void Wait(uint32_t attempt, const Atomic<uint32_t>& uses);
 
   // All the time that Wait has taken, in nanoseconds.
   [[nodiscard]] int64_t lost() const { return lost_; }

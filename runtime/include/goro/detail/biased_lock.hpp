@@ -108,6 +108,7 @@ class BiasedLock {
       owner_ = &self;
     }
     token_.store(self.Grant(), kRelaxed);
+    uses_.store(uses_.load(kRelaxed) + 1, kRelaxed);
   }
 
   // The store is the last touch: whoever takes the lock next may destroy it.
@@ -117,13 +118,14 @@ class BiasedLock {
   [[gnu::noinline]] void Contend(BiasOwner& self) {
     uint32_t attempt = 0;
     do {
-      self.backoff_.Wait(attempt++);
+      self.backoff_.Wait(attempt++, uses_);
     } while (locked_.load(kRelaxed) || locked_.exchange(true, kAcquire));
   }
 
   Atomic<uint64_t> token_{0};   // Written under locked_.
   BiasOwner* owner_ = nullptr;  // Under locked_: whose token that is.
   Atomic<bool> locked_{false};
+  Atomic<uint32_t> uses_{0};  // Written under locked_; a hint for those who wait.
 };
 
 // Holds a BiasedLock for a scope.
