@@ -20,7 +20,8 @@ auto Own(T* object) {
   return std::unique_ptr<T, decltype([](T* owned) { kFree(owned); })>(object);
 }
 
-// Serves and trusts a new self-signed P-256 certificate for localhost.
+// Serves and trusts a new self-signed P-256 certificate for localhost. The group is the one
+// that the Go twin names.
 tls::LoadedConfig SelfSigned() {
   const auto key = Own<EVP_PKEY_free>(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   const auto certificate = Own<X509_free>(X509_new());
@@ -44,8 +45,8 @@ tls::LoadedConfig SelfSigned() {
   PEM_write_PrivateKey(file.get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr);
   std::fflush(file.get());
   const std::string path = "/proc/self/fd/" + std::to_string(fileno(file.get()));
-  return Must(
-      tls::LoadedConfig::Load({.cert_file = path, .ca_file = path, .server_name = "localhost"}));
+  return Must(tls::LoadedConfig::Load(
+      {.cert_file = path, .ca_file = path, .server_name = "localhost", .groups = {"X25519"}}));
 }
 
 Result TlsEcho(const EchoLoad& load) {

@@ -1,13 +1,17 @@
 // Reads and writes a descriptor. Sockets use recv and send, which skip the file layer's checks.
 #include "socket_conn.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
+#include <cstring>
 
 #include "absl/container/inlined_vector.h"
 #include "sigpipe.hpp"
@@ -17,6 +21,23 @@ namespace {
 
 // The kernel moves less than 2 GiB in one call, which must not look like a drained socket.
 constexpr size_t kMaxRead = size_t{1} << 30;
+
+// As recv. On a socket that has TCP_INQ it also sets `left` to how much is still queued.
+[[gnu::always_inline]] inline ssize_t ReceiveAndCount(int fd, std::span<char> buffer, int& left) {
+  iovec vector{.iov_base = buffer.data(), .iov_len = buffer.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{};
+  message.msg_iov = &vector;
+  message.msg_iovlen = 1;
+  message.msg_control = control.data();
+  message.msg_controllen = control.size();
+  const ssize_t count = recvmsg(fd, &message, 0);
+  const cmsghdr* header = CMSG_FIRSTHDR(&message);
+  if (header != nullptr && header->cmsg_level == IPPROTO_TCP && header->cmsg_type == TCP_CM_INQ) {
+    std::memcpy(&left, CMSG_DATA(header), sizeof(left));
+  }
+  return count;
+}
 
 // What is left of `vectors` after `count` bytes.
 std::span<iovec> Advance(std::span<iovec> vectors, size_t count) {
@@ -52,19 +73,40 @@ absl::StatusOr<size_t> SocketConn::Read(std::span<char> buffer) {
     if (!open.ok()) return open;
     return 0;
   }
-  const size_t size = std::min(buffer.size(), kMaxRead);
+  buffer = buffer.first(std::min(buffer.size(), kMaxRead));
   Direction::Turn turn(descriptor().reading());
+  bool drained = false;
   const IoResult result = turn.Perform([&] {
     const int fd = descriptor().fd();
-    return socket_.network.type != 0 ? recv(fd, buffer.data(), size, 0)
-                                     : read(fd, buffer.data(), size);
+    if (plain_tcp_) [[likely]]
+      return ReceiveTcp(fd, buffer, drained);
+    return socket_.network.type != 0 ? recv(fd, buffer.data(), buffer.size(), 0)
+                                     : read(fd, buffer.data(), buffer.size());
   });
-  if (result.error != 0) [[unlikely]]
+  if (result.error != 0) [[unlikely]] {
     return socket_.Error("read", "read", result.error);
-  if (plain_tcp_ && result.count > 0 && result.count < size && !descriptor().irregular()) {
-    turn.MarkDrained();
   }
+  if (drained && !descriptor().irregular()) turn.MarkDrained();
   return result.count;
+}
+
+// A short read shows that nothing is left. A reader that asks for exactly what is coming never
+// makes one, so once a read has filled its buffer, the next asks the kernel how much it leaves
+// behind.
+inline ssize_t SocketConn::ReceiveTcp(int fd, std::span<char> buffer, bool& drained) {
+  ssize_t count = 0;
+  int left = -1;
+  if (filled_buffer_) {
+    if (!std::exchange(reports_queue_, true)) SetOption(fd, IPPROTO_TCP, TCP_INQ, 1).IgnoreError();
+    count = ReceiveAndCount(fd, buffer, left);
+  } else {
+    count = recv(fd, buffer.data(), buffer.size(), 0);
+  }
+  if (count > 0) {
+    filled_buffer_ = static_cast<size_t>(count) == buffer.size();
+    drained = !filled_buffer_ || left == 0;
+  }
+  return count;
 }
 
 absl::Status SocketConn::WaitReadable() {

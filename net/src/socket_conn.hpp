@@ -37,10 +37,15 @@ class SocketConn final : public net::ConnImpl {
   [[nodiscard]] Descriptor& descriptor() const { return *socket_.descriptor; }
 
  private:
+  // As recv. It sets `drained` if it has taken all that had arrived.
+  ssize_t ReceiveTcp(int fd, std::span<char> buffer, bool& drained);
   absl::Status WriteGathered(std::span<const std::string_view> pieces, size_t& written);
 
   const Socket socket_;
   const bool plain_tcp_;
+  // Under the reading turn.
+  bool filled_buffer_ = false;  // The last read did.
+  bool reports_queue_ = false;  // TCP_INQ has been asked for.
 };
 
 }  // namespace goro::detail

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <random>
 
 #include "net/support/connections.hpp"
 
@@ -248,6 +249,31 @@ TEST_P(SocketTest, DataAndFinTogetherGiveTheDataAndThenTheEnd) {
         EXPECT_OK(ends.client.Write("bye"));
       }
       EXPECT_OK(ends.client.Close());
+      group.Wait();
+    }
+  });
+}
+
+TEST_P(SocketTest, ReadsThatFillTheirBuffersMissNeitherMoreDataNorTheEnd) {
+  std::minstd_rand random(Seed());
+  goro::Run([&] {
+    for (int round = 0; round < 40; ++round) {
+      const Ends ends = TcpEnds();
+      WaitGroup group;
+      group.Go([&] {
+        std::array<char, 4> word{};
+        while (net::ReadFull(ends.server, word).ok()) EXPECT_OK(ends.server.Write("!"));
+        EXPECT_OK(ends.server.Close());
+      });
+      for (int turn = 0; turn < 10; ++turn) {
+        std::string answers(1 + (random() % 3), '\0');
+        EXPECT_OK(ends.client.Write(std::string(4 * answers.size(), 'x')));
+        if (turn == 9) {
+          EXPECT_OK(ends.client.CloseWrite());
+        }
+        EXPECT_OK(net::ReadFull(ends.client, answers));
+      }
+      EXPECT_EQ(ReadToEnd(ends.client), "");
       group.Wait();
     }
   });

@@ -53,7 +53,7 @@ TEST_P(TlsTest, DialVerifiesTheHostItWasGiven) {
     EXPECT_EQ(ReadToEnd(conn), host == "LocalHost" ? "asked for localhost" : "asked for ");
     const tls::ConnectionState state = Must(tls::State(conn));
     EXPECT_EQ(state.version, "TLSv1.3");
-    EXPECT_EQ(state.cipher, "TLS_AES_128_GCM_SHA256");
+    EXPECT_THAT(state.cipher, testing::StartsWith("TLS_"));
     EXPECT_EQ(state.peer_subject, "CN=server");
     EXPECT_EQ(state.peer_certificates.size(), 2);
     group.Wait();
@@ -194,6 +194,8 @@ TEST(TlsConfigTest, NamesWhatIsWrong) {
                "alpn");
   EXPECT_ERROR(listen({.cert_file = cert, .key_file = key, .require_client_cert = true}),
                kInvalidArgument, "needs a ca_file");
+  EXPECT_ERROR(listen({.cert_file = cert, .key_file = key, .groups = {"X1"}}), kInvalidArgument,
+               "groups X1");
   Output("openssl pkey -aes128 -passout pass:test -in " + key + " -out " + Pem("locked.key"));
   EXPECT_ERROR(listen({.cert_file = cert, .key_file = Pem("locked.key")}), kInvalidArgument,
                "is encrypted");
@@ -224,6 +226,7 @@ std::string Against(const tls::Config& config, const std::string& command,
 TEST(TlsInteropTest, ServesOpensslsClient) {
   tls::Config config = Demanding();
   config.alpn = {"greet"};
+  config.groups = {"P-256"};
   const std::string client =
       "echo hello | openssl s_client -connect 127.0.0.1:$port -servername localhost -CAfile ca.pem "
       "-verify_return_error -cert client.pem -key client.key -alpn greet -ign_eof ";
@@ -234,6 +237,7 @@ TEST(TlsInteropTest, ServesOpensslsClient) {
                                    " ", state.alpn, " ", state.version, "\n"}));
     });
     EXPECT_THAT(output, HasSubstr(std::string("hello CN=alice greet ") + version));
+    EXPECT_THAT(output, HasSubstr("Temp Key: ECDH, prime256v1"));
     EXPECT_THAT(output, HasSubstr("closed\n"));  // By close_notify.
   }
   Against(config, client + "-tls1_1 -cipher DEFAULT@SECLEVEL=0", [](const Conn& conn) {

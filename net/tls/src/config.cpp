@@ -4,10 +4,12 @@
 #include <openssl/x509v3.h>
 
 #include <cstring>
+#include <deque>
 #include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "socket_address.hpp"
 #include "status.hpp"
@@ -89,6 +91,25 @@ absl::Status LoadKeyPair(SSL_CTX* context, const Config::KeyPair& pair) {
   return encrypted ? BadConfig(absl::StrCat("key_file \"", key_file, "\" is encrypted")) : status;
 }
 
+// Keeps those of the system's ciphers that have forward secrecy, as Go does, and puts AES-128-GCM
+// first, which is the quickest. It adds none that the system has turned off.
+bool NarrowCiphers(SSL_CTX* context) {
+  std::deque<std::string> tls12;
+  std::deque<std::string> tls13;
+  const STACK_OF(SSL_CIPHER)* allowed = SSL_CTX_get_ciphers(context);
+  for (int i = 0; i < sk_SSL_CIPHER_num(allowed); ++i) {
+    const SSL_CIPHER* cipher = sk_SSL_CIPHER_value(allowed, i);
+    const int exchange = SSL_CIPHER_get_kx_nid(cipher);
+    if (exchange != NID_kx_any && exchange != NID_kx_ecdhe) continue;
+    std::deque<std::string>& names = exchange == NID_kx_any ? tls13 : tls12;
+    const bool quickest = SSL_CIPHER_get_cipher_nid(cipher) == NID_aes_128_gcm;
+    names.emplace(quickest ? names.begin() : names.end(), SSL_CIPHER_get_name(cipher));
+  }
+  if (SSL_CTX_set_ciphersuites(context, absl::StrJoin(tls13, ":").c_str()) != 1) return false;
+  if (tls12.empty()) return SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) == 1;
+  return SSL_CTX_set_cipher_list(context, absl::StrJoin(tls12, ":").c_str()) == 1;
+}
+
 absl::Status AddContext(Impl& impl, const Config::KeyPair& pair) {
   SSL_CTX* context = impl.contexts.emplace_back(SSL_CTX_new(TLS_method())).get();
   if (context == nullptr) return InternalError();
@@ -97,11 +118,12 @@ absl::Status AddContext(Impl& impl, const Config::KeyPair& pair) {
   }
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE |
                                    SSL_OP_PRIORITIZE_CHACHA);
-  // Go's choice: forward secrecy always, and AES-128 first, which is the quickest.
-  SSL_CTX_set_cipher_list(context,
-                          "ECDHE+AES128+AESGCM:ECDHE+AESGCM:ECDHE+CHACHA20:ECDHE+AES+SHA1");
-  SSL_CTX_set_ciphersuites(
-      context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:TLS_CHACHA20_POLY1305_SHA256");
+  if (!NarrowCiphers(context)) return InternalError();
+  const std::string groups = absl::StrJoin(impl.config.groups, ":");
+  if (!groups.empty() && SSL_CTX_set1_groups_list(context, groups.c_str()) != 1) {
+    ERR_clear_error();
+    return BadConfig(absl::StrCat("unknown or repeated name among the groups ", groups));
+  }
   SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
   // Clients resume by ticket, so the server keeps nothing.
   SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);

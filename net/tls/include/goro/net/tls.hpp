@@ -32,6 +32,9 @@ struct Config {
   bool require_client_cert = false;
   // For a client: accept any certificate. Anyone on the path can then read and alter the traffic.
   bool insecure_skip_verify = false;
+  // Groups for the key exchange, best first, such as "X25519" and "P-256": Go's CurvePreferences.
+  // By default they are those of the system's OpenSSL configuration.
+  std::vector<std::string> groups{};
 
   struct KeyPair {
     std::string cert_file{};
