@@ -71,6 +71,9 @@ void PollSockets(Machine& machine, Processor& processor) {
   processor.polled_at.store(processor.now, kRelaxed);
   WakeList woken;
   Poll(machine, woken);
+  // This P has beaten the sleeping watcher to the event, and the kernel woke that one for nothing,
+  // at the sender's expense. Once up, it sees a P that polls, and naps instead.
+  if (!woken.empty() && scheduler.watch.state() == Watch::State::kAsleep) CallWatcher();
   woken.WakeAll(machine);
 }
 
