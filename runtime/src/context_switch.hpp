@@ -21,9 +21,16 @@ inline void* MakeContext(const Stack& stack) {
 }
 
 // Makes `to` the machine's goroutine, with the errno and exceptions in flight that it left.
-[[gnu::always_inline]] inline void Install(Machine& machine, Goroutine& to) {
-  *machine.exceptions = to.exceptions;
-  *machine.errno_address = to.saved_errno;
+// Those of the thread go to `from`, unless that is null.
+[[gnu::always_inline]] inline void Install(Machine& machine, Goroutine* from, Goroutine& to) {
+  ExceptionState& exceptions = *machine.exceptions;
+  int& error = *machine.errno_address;
+  if (from != nullptr) {
+    from->exceptions = exceptions;
+    from->saved_errno = error;
+  }
+  exceptions = to.exceptions;
+  error = to.saved_errno;
   machine.current = &to;
 }
 
@@ -36,24 +43,19 @@ inline void* MakeContext(const Stack& stack) {
   return reinterpret_cast<Transfer (*)(void*, void*)>(jump)(context, slot);
 }
 
-// Resumes `to` at `context`. It will store the caller's context in `slot`.
-[[gnu::always_inline]] inline Transfer Jump(Machine& machine, Goroutine& to, void* context,
-                                            Atomic<void*>& slot) {
-  if constexpr (kSanitized) {
-    Goroutine* from = &slot != &machine.discarded_context ? machine.current : nullptr;
-    Install(machine, to);
-    return SwitchFiber(from, to, context, &slot);
-  }
-  Install(machine, to);
+// Resumes `to` at `context`. `from` is the running goroutine, or null if that has ended.
+[[gnu::always_inline]] inline Transfer Jump(Machine& machine, Goroutine* from, Goroutine& to,
+                                            void* context) {
+  Atomic<void*>& slot = from != nullptr ? from->context.slot() : machine.discarded_context;
+  Install(machine, from, to);
+  if constexpr (kSanitized) return SwitchFiber(from, to, context, &slot);
   return JumpToContext(context, &slot);
 }
 
 // Switches from the running goroutine, and returns when something switches back to it.
 [[gnu::always_inline]] inline Transfer SwitchTo(Machine& machine, Goroutine& to, void* context) {
-  Goroutine& from = *machine.current;
-  from.exceptions = *machine.exceptions;
-  from.saved_errno = *machine.errno_address;
-  return Jump(machine, to, context, from.context.slot());
+  if (machine.current == nullptr) __builtin_unreachable();
+  return Jump(machine, machine.current, to, context);
 }
 
 [[gnu::always_inline]] inline Transfer SwitchToScheduler(Machine& machine) {

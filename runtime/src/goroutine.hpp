@@ -21,6 +21,7 @@ struct Machine;
 struct ExceptionState {
   void* caught = nullptr;
   unsigned int uncaught = 0;
+  unsigned int padding = 0;  // Named, so that a copy is one move.
 };
 
 // A field belongs to whoever holds the goroutine: the thread that runs it, or the lock of the queue

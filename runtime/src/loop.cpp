@@ -31,6 +31,7 @@ Goroutine* FindWork(Machine& machine) {
   if (GiveWay(machine)) return nullptr;
   if (Goroutine* next = processor.queue.Pop(machine.bias)) return next;
   JudgeTheft(machine);
+  ReviewCall(processor);
   if (!StealInPassing(machine)) GoIdle(machine);
   return nullptr;
 }
@@ -38,7 +39,7 @@ Goroutine* FindWork(Machine& machine) {
 // Runs `goroutine`, and those that it switches to, until one of them switches back.
 void Execute(Machine& machine, Goroutine& goroutine) {
   Processor& processor = *machine.processor;
-  if (!processor.queue.empty() || !scheduler.global_queue.empty()) AnnounceWork();
+  if (!processor.queue.empty() || !scheduler.global_queue.empty()) AnnounceWork(processor);
   (void)processor.BeginTurn();
   void* context =
       goroutine.stack == nullptr ? GiveStack(processor, goroutine) : goroutine.context.Await();

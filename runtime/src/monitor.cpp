@@ -5,6 +5,9 @@
 // A suspended thread may hold any lock, so the monitor neither allocates nor starts threads.
 #include "monitor.hpp"
 
+#include <sys/timerfd.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 
@@ -31,6 +34,18 @@ constexpr Nanos kTurnDespiteTicks = 50 * kMillisecond;  // The program has taken
 constexpr Nanos kLongBlock = 10 * kMillisecond;
 // A thread that is asleep inside the runtime for this long waits for a suspended thread's lock.
 constexpr Nanos kStuckInside = 5 * kMillisecond;
+
+int timer_fd = -1;  // Set once.
+Atomic<Nanos> planned_look{0};
+
+void SleepUntilNextLook(Nanos period) {
+  planned_look.store(ReadClock() + period, kRelaxed);
+  UnhurryMonitor();
+  uint64_t expirations = 0;
+  if (read(timer_fd, &expirations, sizeof(expirations)) < 0 && errno != EINTR) {
+    FatalSystemError("the monitor's timer (was its descriptor closed?)");
+  }
+}
 
 // What the monitor saw of one P at its last look.
 struct Sighting {
@@ -70,7 +85,7 @@ class Monitor {
     Nanos period = kShortestPeriod;
     Nanos last_active = ReadClock();
     while (true) {
-      SleepThread(period);
+      SleepUntilNextLook(period);
       const Nanos now = ReadClock();
       bool alert = false;
       for (Processor* processor : AllProcessors()) {
@@ -164,6 +179,14 @@ class Monitor {
 
 }  // namespace
 
+void InitMonitor() {
+  timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+  if (timer_fd < 0) FatalSystemError("cannot start the monitor");
+}
+
 void RunMonitor() { Monitor().Run(); }
+
+void HurryMonitor(Nanos time) { SetTimerFd(timer_fd, time); }
+void UnhurryMonitor() { SetTimerFd(timer_fd, planned_look.load(kRelaxed)); }
 
 }  // namespace goro::detail

@@ -129,7 +129,7 @@ void Wake(Thread& thread, Goroutine* goroutine) {
   }
   goroutine->context.Prefetch();
   processor->queue.PushNext(thread.bias, goroutine);
-  AnnounceWork();
+  AnnounceWork(*processor);
 }
 
 void WakeList::Add(Goroutine* goroutine) {
@@ -159,7 +159,7 @@ void WakeList::WakeEach(Thread& thread) {
   processor->queue.PushNext(thread.bias, local.PopFront());
   if (count > 1) processor->queue.PushBack(thread.bias, local, count - 1);
   // The scheduler loop is about to run one of them, and announces any that are left.
-  if (machine.current != &machine.own) AnnounceWork();
+  if (machine.current != &machine.own) AnnounceWork(*processor);
 }
 
 void ParkForever(WaitReason reason) {

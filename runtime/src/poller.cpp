@@ -121,8 +121,7 @@ void WakePollerBy(Nanos deadline) {
   // timeout that is pushed back.
   if (deadline >= timer_deadline) return;
   timer_deadline = deadline;
-  const itimerspec setting{.it_interval = {}, .it_value = ToTimespec(std::max<Nanos>(deadline, 1))};
-  timerfd_settime(timer_fd, TFD_TIMER_ABSTIME, &setting, nullptr);
+  SetTimerFd(timer_fd, deadline);
 }
 
 }  // namespace goro::detail

@@ -51,6 +51,10 @@ struct alignas(128) Processor {
   Nanos head_start = -1;  // If not negative, the next housekeeping sets resume_at this far off.
   int resumes_in_a_row = 0;
 
+  // Its calls for a watcher: see CallWatcherForOwnWork.
+  Nanos called_at = 0;   // The first since it was last idle.
+  int futile_calls = 0;  // In a row.
+
   // Written by its holder, and read by others as hints.
   alignas(64) Atomic<Nanos> turn_cost{0};  // The recent mean.
   Atomic<Nanos> polled_at{0};

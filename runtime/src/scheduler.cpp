@@ -1,10 +1,20 @@
 #include "scheduler.hpp"
 
+#include <algorithm>
 #include <climits>
 
+#include "monitor.hpp"
 #include "poller.hpp"
 
 namespace goro::detail {
+
+namespace {
+
+constexpr int kFutileCalls = 3;
+constexpr Nanos kBriefRun = 20 * kMicrosecond;
+constexpr Nanos kDeferral = 50 * kMicrosecond;
+
+}  // namespace
 
 constinit Scheduler scheduler;
 constinit ProcessorTable processor_table;
@@ -143,6 +153,28 @@ void SchedulerLock::PushGlobal(Goroutine* goroutine) {
 void CallWatcher() {
   SchedulerLock lock;
   if (scheduler.watch.state() != Watch::State::kNapping) lock.CallWatcher();
+}
+
+void CallWatcherForOwnWork(Processor& processor) {
+  if (processor.called_at == 0) {
+    processor.called_at = ReadClock();
+    if (scheduler.watch.state() != Watch::State::kVacant) processor.futile_calls = 0;
+    if (processor.futile_calls == kFutileCalls) {
+      return HurryMonitor(processor.called_at + kDeferral);
+    }
+  } else if (processor.futile_calls == kFutileCalls && processor.queue.size() == 1 &&
+             scheduler.watch.state() == Watch::State::kVacant &&
+             ReadClock() < processor.called_at + kBriefRun) {
+    return;
+  }
+  CallWatcher();
+}
+
+void ReviewCall(Processor& processor) {
+  if (processor.called_at == 0) return;
+  const bool futile = processor.now - std::exchange(processor.called_at, 0) < kBriefRun;
+  if (futile && processor.futile_calls == kFutileCalls) UnhurryMonitor();
+  processor.futile_calls = futile ? std::min(processor.futile_calls + 1, kFutileCalls) : 0;
 }
 
 }  // namespace goro::detail

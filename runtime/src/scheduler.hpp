@@ -102,11 +102,19 @@ inline Nanos GlobalQueueRipeAt() {
   return scheduler.global_queue.empty() ? kNever : scheduler.global_reserved_until.load(kRelaxed);
 }
 
+// Has a watcher look soon, unless it will by itself.
+void CallWatcher();
+
+// A goroutine often wakes another and parks, and the P is idle again before a watcher could arrive.
+// After that has happened a few times, the call is left to the monitor, a moment later. Setting and
+// resetting its timer costs far less than waking a thread.
+void CallWatcherForOwnWork(Processor& processor);
+void ReviewCall(Processor& processor);  // When the P has run out of work.
+
 // Call this after queueing a goroutine on the caller's own P.
-[[gnu::noinline]] void CallWatcher();
-inline void AnnounceWork() {
+inline void AnnounceWork(Processor& processor) {
   if (scheduler.watch.WantsCall()) [[unlikely]]
-    CallWatcher();
+    CallWatcherForOwnWork(processor);
 }
 
 }  // namespace goro::detail

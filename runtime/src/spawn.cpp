@@ -112,16 +112,16 @@ uint64_t NewId(Machine& machine) {
   if (next != nullptr) [[likely]] {
     if (next->stack == nullptr && next->traits == 0) {
       next->stack = stack;
-      return Install(machine, *next);
+      return Install(machine, nullptr, *next);
     }
     if (void* context = DirectContext(machine, *next)) {
       FreeStack(&processor->stacks, stack);  // Only this P can take it, and only after the jump.
-      Jump(machine, *next, context, machine.discarded_context);
+      Jump(machine, nullptr, *next, context);
     }
   }
   machine.dead_stack = stack;
   machine.must_exit = (traits & Goroutine::kOwnsThread) != 0;
-  Jump(machine, machine.own, machine.own.context.Take(), machine.discarded_context);
+  Jump(machine, nullptr, machine.own, machine.own.context.Take());
   __builtin_unreachable();
 }
 
@@ -175,7 +175,7 @@ void StartGoroutine(void* storage, GoroutineBody body, std::source_location wher
   if (machine.processor == nullptr) [[unlikely]]
     return Wake(machine, &goroutine);
   machine.processor->queue.PushNew(machine.bias, &goroutine);
-  AnnounceWork();
+  AnnounceWork(*machine.processor);
 }
 
 void Spawn(Thread& thread, void (*function)(void*), void* argument, std::source_location where,

@@ -146,7 +146,14 @@ bool SharesTooMuch(Machine& machine) {
   const bool excessive = Excessive(cost - machine.window_sharing_cost, span);
   machine.window_start += span;
   machine.window_sharing_cost = cost;
-  if (scheduler.running.load(kRelaxed) < 2 || !excessive) return false;
+  if (scheduler.running.load(kRelaxed) < 2) {
+    // Taking the only work of a P that was held up for a moment just moves it to a cold cache.
+    const bool only_moved = std::exchange(machine.theft, {}).victim != nullptr &&
+                            machine.processor->turn_cost.load(kRelaxed) < kCoarseTurn;
+    if (only_moved) Learn(false);
+    return false;
+  }
+  if (!excessive) return false;
   machine.theft = {};
   Learn(false);
   return true;

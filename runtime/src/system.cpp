@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -33,6 +34,12 @@ void FutexWake(Atomic<uint32_t>& word, int threads) {
 void SleepThread(Nanos duration) {
   const timespec span = ToTimespec(duration);
   clock_nanosleep(CLOCK_MONOTONIC, 0, &span, nullptr);
+}
+
+void SetTimerFd(int fd, Nanos time) {
+  const KeepErrno keep;
+  const itimerspec setting{.it_interval = {}, .it_value = ToTimespec(time > 0 ? time : 1)};
+  timerfd_settime(fd, TFD_TIMER_ABSTIME, &setting, nullptr);
 }
 
 void* MapMemory(size_t size, const char* purpose) {

@@ -60,6 +60,9 @@ void FutexWake(Atomic<uint32_t>& word, int threads = 1);
 
 void SleepThread(Nanos duration);
 
+// Has a timerfd expire once, at `time`.
+void SetTimerFd(int fd, Nanos time);
+
 // Zeroed memory that is committed as it is touched. Running out is fatal, and names `purpose`.
 void* MapMemory(size_t size, const char* purpose);
 

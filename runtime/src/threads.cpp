@@ -118,6 +118,7 @@ void StartService(Service& service) {
 }  // namespace
 
 void StartThreads() {
+  InitMonitor();
   sigset_t all;
   sigset_t original;
   sigfillset(&all);
