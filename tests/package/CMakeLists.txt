@@ -11,3 +11,7 @@ foreach(way install archive fetch)
     TIMEOUT 900
     ENVIRONMENT "CXX=${CMAKE_CXX_COMPILER};CXXFLAGS=${CMAKE_CXX_FLAGS};CMAKE_GENERATOR=${CMAKE_GENERATOR}")
 endforeach()
+
+# Never built: it tells clang-tidy and editors how to read these files.
+add_library(package_consumer OBJECT EXCLUDE_FROM_ALL consumer/core.cpp consumer/web.cpp)
+target_link_libraries(package_consumer PRIVATE goro::goro goro::http)
