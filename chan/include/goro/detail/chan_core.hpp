@@ -200,7 +200,7 @@ class TypedChan : public ChanCore {
     if (size() != 0) {
       Value& oldest = buffer_[NextFull()];
       out.emplace(std::move(oldest));
-      oldest.~Value();
+      oldest.~Value();  // NOLINT(bugprone-use-after-move)
       if (sender != nullptr) Relieve(*sender, [this](Value& value) { Push(value); });
     } else if (sender != nullptr) {
       Relieve(*sender, [&out](Value& value) { out.emplace(std::move(value)); });
