@@ -1,79 +1,62 @@
 // The slow paths of Mutex and RWMutex.
 #include "goro/mutex.hpp"
 
-#include <chrono>
+#include <cstdint>
 
-#include "goro/time.hpp"
+#include "goro/panic.hpp"
 
 namespace goro {
-namespace detail {
-namespace {
 
-constexpr std::chrono::milliseconds kPatience{1};
-
-}  // namespace
-
-void Turnstile::Enter(BiasedLock& lock, WaitReason reason) {
-  const TimePoint arrival = Now();
-  Entrant entrant{};
-  for (bool woken = false;; woken = true) {
-    const bool starving = woken && Now() - arrival >= kPatience;
-    Section section(lock);
-    if (entrant.admitted) {
-      if (!starving) strict_ = false;
-      return;
+void Mutex::UnlockAndWake() {
+  {
+    detail::Section section(turnstile_.lock());
+    if ((turnstile_.Peek() & detail::Turnstile::kTaken) != 0) {
+      return section.UnlockAndWake(turnstile_.LeaveLocked());
     }
-    if (woken) competing_ = false;
-    if (TryEnter()) return;
-    entrant.goroutine = section.self();
-    if (woken) {
-      strict_ = starving;
-      waiters_.PushFront(entrant);
-    } else {
-      waiters_.PushBack(entrant);
-    }
-    section.UnlockAndPark(reason);
   }
+  detail::Fatal("sync: unlock of unlocked mutex");
 }
-
-Goroutine* Turnstile::ChooseSuccessor() {
-  Entrant& first = *waiters_.PopFront();
-  if (strict_) {
-    first.admitted = true;
-    strict_ = !waiters_.empty();
-  } else {
-    taken_ = false;
-    competing_ = true;
-  }
-  return first.goroutine;
-}
-
-}  // namespace detail
 
 void RWMutex::AwaitWrite() {
-  {
-    detail::Section section(lock_);
-    if (writers_.TryEnter()) return DrainReaders(section);
-  }
-  writers_.Enter(lock_, detail::WaitReason::kRWMutexWrite);
-  detail::Section section(lock_);
-  DrainReaders(section);
+  state_.Enter(detail::WaitReason::kRWMutexWrite);
+  detail::Section section(state_.lock());
+  departing_ = state_.word().fetch_add(kWriting, detail::kAcqRel) / kReader;
+  if (departing_ == 0) return;
+  writer_ = section.self();
+  section.UnlockAndPark(detail::WaitReason::kRWMutexWrite);
 }
 
-void RWMutex::DrainReaders(detail::Section& section) {
-  writing_ = true;
-  if (readers_ != 0) {
-    draining_writer_ = section.self();
-    section.UnlockAndPark(detail::WaitReason::kRWMutexWrite);
+void RWMutex::UnlockAndWake() {
+  {
+    detail::Section section(state_.lock());
+    if ((state_.Peek() & kWriting) != 0 && departing_ == 0) {
+      passes_ += state_.word().fetch_sub(kWriting, detail::kAcqRel) / kReader;
+      detail::WakeList woken;
+      while (const detail::Waiter* reader = waiting_readers_.PopFront()) {
+        --passes_;
+        woken.Add(reader->goroutine);
+      }
+      if (detail::Goroutine* writer = state_.LeaveLocked()) woken.Add(writer);
+      return section.UnlockAndWake(woken);
+    }
   }
-  detail::race::Acquire(&readers_);
+  detail::Fatal("sync: Unlock of unlocked RWMutex");
+}
+
+bool RWMutex::TryRLock() {
+  while (true) {
+    const uint64_t seen = state_.Peek();
+    if ((seen & kWriting) != 0) return false;
+    if (state_.Swap(seen, seen + kReader)) break;
+  }
+  detail::NoteAcquire(&state_);
+  return true;
 }
 
 void RWMutex::AwaitRead() {
-  detail::Section section(lock_, detail::Section::Unordered{});
-  if (!writing_) {
-    detail::race::Acquire(&lock_);
-    ++readers_;
+  detail::Section section(state_.lock(), detail::Section::Unordered{});
+  if (passes_ != 0) {
+    --passes_;
     return;
   }
   detail::Waiter waiter{section.self(), nullptr, nullptr};
@@ -81,21 +64,12 @@ void RWMutex::AwaitRead() {
   section.UnlockAndPark(detail::WaitReason::kRWMutexRead);
 }
 
-void RWMutex::Unlock() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+void RWMutex::Depart() {
   {
-    detail::Section section(lock_);
-    if (writing_ && readers_ == 0) [[likely]] {
-      writing_ = false;
-      detail::WakeList woken;
-      while (const detail::Waiter* reader = waiting_readers_.PopFront()) {
-        ++readers_;
-        woken.Add(reader->goroutine);
-      }
-      if (detail::Goroutine* writer = writers_.Leave()) woken.Add(writer);
-      return section.UnlockAndWake(woken);
-    }
+    detail::Section section(state_.lock(), detail::Section::Unordered{});
+    if (departing_ != 0) return section.UnlockAndWake(--departing_ == 0 ? writer_ : nullptr);
   }
-  detail::Fatal("sync: Unlock of unlocked RWMutex");
+  detail::Fatal("sync: RUnlock of unlocked RWMutex");
 }
 
 }  // namespace goro

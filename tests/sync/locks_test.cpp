@@ -28,6 +28,18 @@ static_assert(kPinned<WaitGroup, Mutex, RWMutex, Cond, Once, Semaphore, ErrGroup
 constinit Mutex global_mutex;
 constinit RWMutex global_rwmutex;
 
+// Passes a lock quickly between two threads, after which it works by atomic instructions.
+template <class Lock>
+void PassAround(Lock& mutex) {
+  const Chan<> baton;
+  InParallel(2, [&](int id) {
+    for (int i = 0; i < 20; ++i) {
+      id == 0 ? baton.Send() : (void)baton.Recv();
+      const std::scoped_lock lock(mutex);
+    }
+  });
+}
+
 TEST_P(MutexTest, ExcludesGoroutinesAndThreads) {
   int count = 0;
   InParallel(10, [&](int) {
@@ -70,6 +82,7 @@ TEST_P(MutexTest, ParkedWaitersGoInOrder) {
 template <class Lock>
 void ExpectTurnsBesideAHog() {
   Lock mutex;
+  PassAround(mutex);
   int turns = 0;
   WaitGroup group;
   GoAndSettle(group, [&] {
@@ -122,6 +135,7 @@ TEST_P(MutexTest, LastUserMayDestroyIt) {
   WaitGroup group;
   for (int i = 0; i < 4000; ++i) {
     auto* shared = new Shared();
+    if (i % 256 == 0) PassAround(shared->mutex);
     for (int owner = 0; owner < 4; ++owner) {
       group.Go([shared, &destroyed] {
         shared->mutex.Lock();
@@ -164,6 +178,7 @@ TEST_P(RWMutexTest, ReadersShare) {
 
 TEST_P(RWMutexTest, TryCallsFollowTheState) {
   RWMutex mutex;
+  PassAround(mutex);
   EXPECT_TRUE(mutex.TryLock());
   EXPECT_FALSE(mutex.TryLock());
   EXPECT_FALSE(mutex.TryRLock());
@@ -200,6 +215,7 @@ TEST_P(RWMutexTest, WaitingWriterHoldsBackReadersWhoThenPrecedeTheNextWriter) {
 
 TEST_P(RWMutexTest, WritersExcludeEverybody) {
   RWMutex mutex;
+  PassAround(mutex);
   std::atomic<int> activity = 0;  // 1 for a reader, 1000 for a writer.
   InParallel(12, [&](int id) {
     for (int i = 0; i < 1000; ++i) {
@@ -218,6 +234,7 @@ TEST_P(RWMutexTest, AdmittedReaderMayDestroyIt) {
   goro::Run([] {
     for (int i = 0; i < 5000; ++i) {
       auto mutex = std::make_unique<RWMutex>();
+      if (i % 256 == 0) PassAround(*mutex);
       bool written = false;
       mutex->Lock();
       Go([&written, raw = mutex.get()] {

@@ -5,7 +5,6 @@
 
 #include "absl/base/thread_annotations.h"
 #include "goro/detail/turnstile.hpp"
-#include "goro/panic.hpp"
 
 namespace goro {
 
@@ -20,25 +19,24 @@ class ABSL_LOCKABLE Mutex {
   Mutex& operator=(const Mutex&) = delete;
   ~Mutex() = default;
 
-  void Lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    if (!TryLock()) [[unlikely]]
-      turnstile_.Enter(lock_, detail::WaitReason::kMutex);
+  [[gnu::always_inline]] void Lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    if (!turnstile_.Swap(0, detail::Turnstile::kTaken)) [[unlikely]]
+      turnstile_.Enter(detail::WaitReason::kMutex);
+    detail::NoteAcquire(&turnstile_);
   }
 
   // Never parks.
-  [[nodiscard]] bool TryLock() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) {
-    const detail::Section section(lock_);
-    return turnstile_.TryEnter();
+  [[nodiscard, gnu::always_inline]] bool TryLock() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) {
+    if (!turnstile_.Swap(0, detail::Turnstile::kTaken)) return false;
+    detail::NoteAcquire(&turnstile_);
+    return true;
   }
 
   // It is a fatal error if the mutex is not locked.
-  void Unlock() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    {
-      detail::Section section(lock_);
-      if (turnstile_.taken()) [[likely]]
-        return section.UnlockAndWake(turnstile_.Leave());
-    }
-    detail::Fatal("sync: unlock of unlocked mutex");
+  [[gnu::always_inline]] void Unlock() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    detail::NoteRelease(&turnstile_);
+    if (!turnstile_.Swap(detail::Turnstile::kTaken, 0)) [[unlikely]]
+      UnlockAndWake();
   }
 
   // For std::scoped_lock and its kin.
@@ -47,8 +45,9 @@ class ABSL_LOCKABLE Mutex {
   void unlock() ABSL_UNLOCK_FUNCTION() { Unlock(); }
 
  private:
-  detail::BiasedLock lock_;
-  detail::Turnstile turnstile_;  // Under lock_.
+  void UnlockAndWake();
+
+  detail::Turnstile turnstile_;
 };
 
 // A lock for many readers or one writer, otherwise like Mutex. A waiting writer holds back new
@@ -73,48 +72,39 @@ class ABSL_LOCKABLE RWMutex {
   ~RWMutex() = default;
 
   void Lock() ABSL_EXCLUSIVE_LOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    if (!TryLock()) [[unlikely]]
+    if (!state_.Swap(0, kWriterAlone)) [[unlikely]]
       AwaitWrite();
+    NoteWriting();
   }
 
   [[nodiscard]] bool TryLock() ABSL_EXCLUSIVE_TRYLOCK_FUNCTION(true) {
-    const detail::Section section(lock_);
-    if (readers_ != 0 || !writers_.TryEnter()) return false;
-    detail::race::Acquire(&readers_);
-    writing_ = true;
+    if (!state_.Swap(0, kWriterAlone)) return false;
+    NoteWriting();
     return true;
   }
 
   // It is a fatal error if the mutex is not locked for writing.
-  void Unlock() ABSL_UNLOCK_FUNCTION();
+  void Unlock() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    detail::NoteRelease(&state_);
+    if (!state_.Swap(kWriterAlone, 0)) [[unlikely]]
+      UnlockAndWake();
+  }
 
-  void RLock() ABSL_SHARED_LOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    if (!TryRLock()) [[unlikely]]
+  [[gnu::always_inline]] void RLock() ABSL_SHARED_LOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    if ((state_.Add(kReader) & kWriting) != 0) [[unlikely]]
       AwaitRead();
+    detail::NoteAcquire(&state_);
   }
 
   // Fails if a writer holds the lock or is waiting for its readers.
-  [[nodiscard]] bool TryRLock() ABSL_SHARED_TRYLOCK_FUNCTION(true) {
-    const detail::Section section(lock_, detail::Section::Unordered{});
-    if (writing_) return false;
-    detail::race::Acquire(&lock_);  // Readers follow writers, but not each other.
-    ++readers_;
-    return true;
-  }
+  [[nodiscard]] bool TryRLock() ABSL_SHARED_TRYLOCK_FUNCTION(true);
 
   // It is a fatal error if the mutex is not locked for reading.
-  void RUnlock() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    {
-      detail::Section section(lock_, detail::Section::Unordered{});
-      if (readers_ != 0) [[likely]] {
-        detail::race::Release(&readers_);
-        --readers_;
-        if (writing_ && readers_ == 0) [[unlikely]]
-          section.UnlockAndWake(draining_writer_);
-        return;
-      }
-    }
-    detail::Fatal("sync: RUnlock of unlocked RWMutex");
+  [[gnu::always_inline]] void RUnlock() ABSL_UNLOCK_FUNCTION() ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    detail::NoteRelease(&departing_);
+    const uint64_t old = state_.Add(-kReader);
+    if ((old & kWriting) != 0 || old < kReader) [[unlikely]]
+      Depart();
   }
 
   // For a Cond whose waiters hold the read lock.
@@ -129,19 +119,32 @@ class ABSL_LOCKABLE RWMutex {
   void unlock_shared() ABSL_UNLOCK_FUNCTION() { RUnlock(); }
 
  private:
+  // The word's bits above the turnstile's. A writer that has passed the turnstile sets kWriting,
+  // and then waits for the readers that were counted before it. Later ones count themselves, and
+  // wait.
+  static constexpr uint64_t kWriting = 4;
+  static constexpr uint64_t kReader = 8;
+  static constexpr uint64_t kWriterAlone = detail::Turnstile::kTaken | kWriting;
+
+  // A writer follows earlier writers and readers. A reader follows only writers.
+  void NoteWriting() {
+    detail::NoteAcquire(&state_);
+    detail::NoteAcquire(&departing_);
+  }
+
+  // Each of these has a waiter, who keeps the mutex from being destroyed under it.
   void AwaitWrite();
   void AwaitRead();
-  // For the writer that has passed the turnstile: shuts new readers out, and waits for the rest.
-  void DrainReaders(detail::Section& section);
+  void UnlockAndWake();
+  void Depart();
 
-  ReadLocker read_locker_{*this};
-  detail::BiasedLock lock_;
-  // The rest is under lock_.
-  detail::Turnstile writers_;
-  int64_t readers_ = 0;   // Those that hold the lock.
-  bool writing_ = false;  // A writer holds the lock, or will when readers_ is zero.
-  detail::Goroutine* draining_writer_ = nullptr;  // That writer, while readers_ is not zero.
+  detail::Turnstile state_;
+  // These are under state_'s lock.
+  uint64_t departing_ = 0;               // The readers that the writer is waiting for.
+  detail::Goroutine* writer_ = nullptr;  // That writer.
   detail::WaitQueue<> waiting_readers_;
+  uint64_t passes_ = 0;  // For readers that were let in before they could queue.
+  ReadLocker read_locker_{*this};
 };
 
 }  // namespace goro

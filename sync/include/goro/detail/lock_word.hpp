@@ -1,0 +1,111 @@
+// The state of a Mutex or RWMutex, and the cheapest way to change it.
+//
+// While one thread at a time uses the lock, the word changes under a biased lock, which costs no
+// locked instruction. Once it has passed quickly among threads it is shared, for good, and changes
+// by one atomic instruction. The biased lock would be twice as slow as that there, and each visit
+// from another thread would revoke the biases of all the owner's channels.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "goro/detail/park.hpp"
+
+namespace goro::detail {
+
+// ThreadSanitizer sees no change of a word, so that readers do not seem to order each other. A lock
+// states its edges with these: after it is taken, and before it is released.
+inline void NoteAcquire(const void* address) {
+  if constexpr (kThreadSanitizer) {
+    const Entry entry;
+    race::Acquire(address);
+  }
+}
+inline void NoteRelease(const void* address) {
+  if constexpr (kThreadSanitizer) {
+    const Entry entry;
+    race::Release(address);
+  }
+}
+
+// Every change both acquires and releases. Swap and Add touch nothing once another thread can act
+// on their change, which may be by destroying the word.
+class LockWord {
+ public:
+  // Call these two outside the runtime. Add returns the old value.
+  [[nodiscard, gnu::always_inline]] bool Swap(uint64_t expected, uint64_t desired) {
+    if (shared()) return word_.compare_exchange_strong(expected, desired, kAcqRel, kRelaxed);
+    {
+      const Entry entry;
+      if (TryLockPrivate(entry.thread().bias)) [[likely]] {
+        if (PlainSwap(expected, desired)) [[likely]] {
+          entry.thread().bias.End();
+          return true;
+        }
+        entry.thread().bias.End();
+        return false;
+      }
+    }
+    return SwapUnbiased(expected, desired);
+  }
+
+  [[gnu::always_inline]] uint64_t Add(uint64_t delta) {
+    if (shared()) return word_.fetch_add(delta, kAcqRel);
+    {
+      const Entry entry;
+      if (TryLockPrivate(entry.thread().bias)) [[likely]] {
+        const uint64_t old = PlainAdd(delta);
+        entry.thread().bias.End();
+        return old;
+      }
+    }
+    return AddUnbiased(delta);
+  }
+
+  [[nodiscard]] uint64_t Peek() const { return word_.load(kRelaxed); }
+
+  // Pairs with the release store in StaysPrivate.
+  [[nodiscard]] bool shared() const { return shared_.load(kAcquire); }
+
+  // Slow paths hold lock(), which also guards their queues, and change word() atomically.
+  [[nodiscard]] BiasedLock& lock() { return lock_; }
+  [[nodiscard]] std::atomic<uint64_t>& word() { return word_; }
+
+ private:
+  [[gnu::always_inline]] bool TryLockPrivate(BiasOwner& self) const {
+    self.Begin();
+    if (lock_.BiasedTo(self) && !shared()) [[likely]] {
+      return true;
+    }
+    self.End();
+    return false;
+  }
+
+  // These three need the lock.
+  [[gnu::always_inline]] bool PlainSwap(uint64_t expected, uint64_t desired) {
+    if (Peek() != expected) [[unlikely]] {
+      return false;
+    }
+    word_.store(desired, kRelaxed);
+    return true;
+  }
+  [[gnu::always_inline]] uint64_t PlainAdd(uint64_t delta) {
+    const uint64_t old = Peek();
+    word_.store(old + delta, kRelaxed);
+    return old;
+  }
+  bool StaysPrivate(const Thread& visitor);
+
+  bool SwapUnbiased(uint64_t expected, uint64_t desired);
+  uint64_t AddUnbiased(uint64_t delta);
+
+  std::atomic<uint64_t> word_{0};
+  BiasedLock lock_;
+  // These are written under lock_.
+  const Thread* last_visitor_ = nullptr;
+  uint32_t last_move_ = 0;  // In microseconds, wrapping.
+  uint8_t quick_moves_ = 0;
+  std::atomic<bool> shared_{false};
+};
+
+}  // namespace goro::detail
