@@ -57,6 +57,8 @@ bool LooksReady(const Slot& slot) {
                                       : slot.channel->LooksWritable();
 }
 
+bool IsDurable(const Slot& slot) { return slot.channel == nullptr || slot.channel->bubbled(); }
+
 WaitQueue<ChanWaiter>& QueueOf(const Slot& slot) {
   return slot.kind == CaseKind::kRecv ? slot.channel->receivers() : slot.channel->senders();
 }
@@ -138,6 +140,8 @@ int SelectAmong(std::span<Slot> slots, std::span<ChanCore*> scratch) {
     if (chosen == nullptr) chosen = fallback;
     if (chosen == nullptr) {
       PrepareToPark(entry.thread(), WaitReason::kSelect);
+      if (entry.thread().bubble != nullptr && std::ranges::all_of(slots, IsDurable)) [[unlikely]]
+        MarkDurable(entry.thread());
       timeout = Enqueue(entry.thread(), slots, selection);
     }
   }

@@ -87,7 +87,7 @@ TimerChan* NewTicker(Duration period) {
 }  // namespace
 
 FunctionTimer::FunctionTimer(std::source_location where)
-    : Alarm(Entry().thread(), Ring), where_(where) {}
+    : OwnedAlarm(Entry().thread(), Ring), where_(where) {}
 
 bool FunctionTimer::Stop() {
   const bool was_pending = Cancel(Entry().thread());

@@ -28,6 +28,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "goro/detail/poll.hpp"
+#include "goro/detail/synctest.hpp"
 #include "goro/errno.hpp"
 #include "goro/mutex.hpp"
 #include "goro/net/conn.hpp"
@@ -98,7 +99,7 @@ class Direction {
     void MarkDrained() { side_.state_ = State::kDrained; }
 
     // Parks for at most `delay`: until the next event, the deadline or a close.
-    void Pause(Duration delay) { side_.readiness_.Await(true, delay.After(Now())); }
+    void Pause(Duration delay) { side_.readiness_.Await(true, ToRealTime(delay.After(Now()))); }
 
    private:
     Direction& side_;

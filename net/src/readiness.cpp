@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "goro/detail/synctest.hpp"
 #include "status.hpp"
 
 namespace goro::detail {
@@ -56,6 +57,7 @@ bool Readiness::SetDeadline(TimePoint deadline) {
   Section section(lock_);
   if (closed_) return false;
   deadline_ = deadline == TimePoint{} ? TimePoint::max() : deadline;
+  if (real() && InBubble()) deadline_ = ToRealTime(deadline_);
   if (deadline_ < rings_at_) section.UnlockAndWake(std::exchange(waiter_, nullptr));
   return true;
 }

@@ -29,7 +29,7 @@ class Readiness {
   Readiness& operator=(const Readiness&) = delete;
   ~Readiness() { CancelAlarm(); }
 
-  // Starts a use, with no deadline, on the caller's clock. Only Signal may run meanwhile.
+  // Starts a use, with no deadline, on the clock that real() gives. Only Signal may run meanwhile.
   void Open();
 
   // Takes the signal. If `park` is set and there is none, it waits for one, or until `limit`, which
@@ -50,9 +50,13 @@ class Readiness {
 
  private:
   struct Bell : Alarm {
-    Bell(Thread& thread, Readiness& owner) : Alarm(thread, &Ring), owner(owner) {}
+    Bell(Thread& thread, Readiness& owner)
+        : Alarm(thread, &Ring, owner.real() ? Clock::kReal : Clock::kCallers), owner(owner) {}
     Readiness& owner;
   };
+
+  // Virtual time stands still while a socket is awaited, so its deadlines run on the real clock.
+  [[nodiscard]] bool real() const { return reason_ == WaitReason::kIo; }
 
   static void Ring(Alarm& alarm, Thread& thread, TimePoint now, WakeList& woken);
   void CancelAlarm();

@@ -1,6 +1,9 @@
 // Alarms, and the clock and sleep that stand on them.
 #include "goro/detail/alarm.hpp"
 
+#include "bubble.hpp"
+#include "goro/detail/synctest.hpp"
+#include "goro/panic.hpp"
 #include "poller.hpp"
 #include "scheduler.hpp"
 
@@ -13,6 +16,8 @@ TimerHeap& HeapFor(Machine& machine) {
   const std::span all = AllProcessors();
   return all[machine.id % all.size()]->timers;
 }
+
+VirtualClock& AsVirtual(TimerHeap* heap) { return *static_cast<VirtualClock*>(heap); }
 
 // Sees that an idle P will fire an alarm that has become its heap's earliest.
 void AnnounceAlarm(Machine& machine, Nanos when, bool about_to_park) {
@@ -41,17 +46,35 @@ struct Sleeper : Alarm {
 
 }  // namespace
 
-Alarm::Alarm(Thread& thread, Callback callback)
-    : heap_(&HeapFor(AsMachine(thread))), callback_(callback) {}
+Alarm::Alarm(Thread& thread, Callback callback, Clock clock)
+    : heap_(&HeapFor(AsMachine(thread))), callback_(callback) {
+  if (thread.bubble != nullptr && clock == Clock::kCallers) [[unlikely]] {
+    heap_ = &thread.bubble->clock();
+    generation_ = thread.bubble->clock().generation();
+  }
+}
 
 BiasedLock& Alarm::lock() const { return heap_->lock(); }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static)
-TimePoint Alarm::Now() const { return ToTimePoint(ReadClock()); }
+OwnedAlarm* Alarm::AsOwned() { return owned_ ? static_cast<OwnedAlarm*>(this) : nullptr; }
+
+TimePoint Alarm::Now() const {
+  return ToTimePoint(generation_ == 0 ? ReadClock() : AsVirtual(heap_).now());
+}
+
+inline void Alarm::Schedule(TimePoint when, bool about_to_park) {
+  if (generation_ == 0) [[likely]] {
+    if (heap_->Set(*this, when)) AnnounceAlarm(*CurrentMachine(), ToNanos(when), about_to_park);
+  } else if (generation_ == AsVirtual(heap_).generation()) {
+    heap_->Set(*this, when);
+  } else {
+    Fatal("synctest: a timer or Pipe was used after the bubble that made it had ended");
+  }
+}
 
 bool Alarm::SetLocked(TimePoint when) {
   const bool was_pending = pending();
-  if (heap_->Set(*this, when)) AnnounceAlarm(*CurrentMachine(), ToNanos(when), false);
+  Schedule(when, false);
   return was_pending;
 }
 
@@ -73,14 +96,31 @@ bool Alarm::Cancel(Thread& thread) {
 
 void Alarm::SetAndExpectPark(Thread& thread, TimePoint when) {
   const Guard guard(thread.bias, lock());
-  if (heap_->Set(*this, when)) AnnounceAlarm(AsMachine(thread), ToNanos(when), true);
+  Schedule(when, true);
 }
 
-void Alarm::FireIfDue(Thread& thread) { heap_->Fire(thread, ToNanos(Now())); }
+void Alarm::FireIfDue(Thread& thread) {
+  if (generation_ == 0) [[likely]] {
+    const SpawnInto outside(thread, nullptr);
+    heap_->Fire(thread, ReadClock());
+  } else if (generation_ == AsVirtual(heap_).generation()) {
+    AsVirtual(heap_).FireDue(thread);
+  }
+}
+
+TimePoint ToRealTime(TimePoint time) {
+  if (!InBubble() || time == TimePoint::max()) return time;
+  const TimePoint now = Now();
+  return Duration(std::max(time, now) - now).After(ToTimePoint(ReadClock()));
+}
 
 }  // namespace detail
 
-TimePoint Now() { return detail::ToTimePoint(detail::ReadClock()); }
+TimePoint Now() {
+  if (detail::InBubble()) [[unlikely]]
+    return detail::ToTimePoint(detail::CurrentThread()->bubble->clock().now());
+  return detail::ToTimePoint(detail::ReadClock());
+}
 
 void SleepUntil(TimePoint deadline) {
   if (deadline <= Now()) return;

@@ -39,11 +39,6 @@ std::optional<Standstill> previous;
 Nanos previous_since = 0;
 const Goroutine* witness = nullptr;
 
-bool MayYetRun(const Goroutine& goroutine) {
-  const WaitReason reason = goroutine.wait_reason.load();
-  return reason == WaitReason::kRunnable || reason >= WaitReason::kIo;
-}
-
 // The threads that are alive. It is 0 if /proc cannot be read.
 int CountThreads() {
   constexpr int kFieldsFromStateToCount = 17;
@@ -78,18 +73,29 @@ std::optional<Look> FindStandstill() {
     if (processor->timers.size() > 0) return std::nullopt;
     look.standstill.turns += processor->turns.load();
   }
-  int known = kThreadSanitizer ? 1 : 0;  // It has a thread of its own.
   for (const Machine* m = FirstMachine(); m != nullptr; m = m->next_made) {
     const Machine::State state = m->state.load();
     if (state == Machine::State::kBusy) return std::nullopt;
     if (state == Machine::State::kPlain && !AddPlainThread(*m, look)) return std::nullopt;
-    if (state != Machine::State::kUnused) ++known;
   }
-  if (CountThreads() != known) return std::nullopt;
+  if (!OnlyOursCanWake()) return std::nullopt;
   return look;
 }
 
 }  // namespace
+
+bool MayYetRun(const Goroutine& goroutine) {
+  const WaitReason reason = goroutine.wait_reason.load();
+  return reason == WaitReason::kRunnable || reason >= WaitReason::kIo;
+}
+
+bool OnlyOursCanWake() {
+  int known = kThreadSanitizer ? 1 : 0;  // It has a thread of its own.
+  for (const Machine* m = FirstMachine(); m != nullptr; m = m->next_made) {
+    if (m->state.load() != Machine::State::kUnused) ++known;
+  }
+  return outside_wakers.load() == 0 && CountThreads() == known;
+}
 
 void LookForDeadlock() {
   const std::optional<Look> look =

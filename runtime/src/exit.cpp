@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <string>
 
-#include "absl/strings/numbers.h"
 #include "handoff.hpp"
 #include "pause.hpp"
 #include "scheduler.hpp"
@@ -118,15 +117,9 @@ bool WatchOverExit(Nanos now) {
   static bool resumed = false;
   const Machine* machine = exiter.load();
   if (machine == nullptr) return false;
-  std::array<char, 64> buffer{};
-  absl::SNPrintF(buffer.data(), buffer.size(), "/proc/self/task/%d/syscall",
-                 machine->tid.load(kRelaxed));
-  const std::string_view call = ReadSmallFile(buffer.data(), buffer);
-  int number = 0;
-  const bool on_futex =
-      absl::SimpleAtoi({call.data(), std::min(call.find(' '), call.size())}, &number) &&
-      number == SYS_futex;
-  if (call.empty() || on_futex) {
+  const std::optional<int> call = SystemCallOf(machine->tid.load(kRelaxed));
+  const bool on_futex = call == SYS_futex;
+  if (!call || on_futex) {
     stuck_since = std::min(stuck_since, now);
     // It is looked at again each time, so that a stop which raced with its waiting is undone.
     if (exiter_parked.load() ||

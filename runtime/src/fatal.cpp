@@ -5,6 +5,7 @@
 #include "fatal.hpp"
 
 #include <cxxabi.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -13,6 +14,8 @@
 #include <initializer_list>
 #include <typeinfo>
 
+#include "absl/strings/str_cat.h"
+#include "bubble.hpp"
 #include "dump.hpp"
 #include "exit.hpp"
 #include "goro/panic.hpp"
@@ -84,7 +87,9 @@ void PrintDump(const Registers* caller) {
     goro_capture_registers(&here);
     CallOnStack(last_stack.end(), [&] { PrintDump(show_caller ? &here : nullptr); });
   }
-  _exit(kFatalStatus);
+  // ThreadSanitizer would take over _exit, and complain that the thread is hidden from it.
+  syscall(SYS_exit_group, kFatalStatus);
+  __builtin_unreachable();
 }
 
 void OnQuit(int signal) {
@@ -138,6 +143,10 @@ void FatalException() {
       what = exception.what();  // The outer handler keeps it alive.
     } catch (...) {             // NOLINT(bugprone-empty-catch): its type is all that is known.
     }
+  }
+  if (CurrentThread()->bubble != nullptr) {
+    FailBubble(absl::StrCat("uncaught exception in ", Label(*CurrentThread()->current).data(), ": ",
+                            name, what != nullptr ? ": " : "", absl::NullSafeStringView(what)));
   }
   Die({"fatal error: uncaught exception in ", Label(*CurrentThread()->current).data(), ": ", name,
        what != nullptr ? ": " : "", what != nullptr ? what : ""});

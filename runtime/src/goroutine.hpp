@@ -16,6 +16,7 @@ namespace goro::detail {
 
 struct LocalValue;
 struct Machine;
+enum class Standing : uint8_t;
 
 // The C++ ABI's __cxa_eh_globals.
 struct ExceptionState {
@@ -32,6 +33,7 @@ struct alignas(64) Goroutine {
     kOwnsThread = 1U << 0,   // Locked to `machine`, or a plain thread. It waits on that thread.
     kSharesGuard = 1U << 1,  // Its stack is guarded only while it runs.
     kOddStack = 1U << 2,     // Its stack is not of the default size.
+    kInBubble = 1U << 3,     // Under synctest: `bubble` says when it runs.
   };
 
   [[nodiscard]] bool Has(Trait trait) const { return (traits & trait) != 0; }
@@ -55,8 +57,11 @@ struct alignas(64) Goroutine {
   LocalValue* locals = nullptr;
   Slab<Goroutine>* slab = nullptr;
   Machine* machine = nullptr;  // With kOwnsThread.
+  Bubble* bubble = nullptr;    // With kInBubble.
   uint32_t thread_locks = 0;
   uint8_t name_size = 0;
+  Standing standing{};          // With kInBubble, under the bubble's lock.
+  bool marked_durable = false;  // See MarkDurable.
 
   alignas(std::max_align_t) std::array<std::byte, kInlineClosureSize> closure;
   std::array<char, 96> name;

@@ -1,5 +1,6 @@
 #include "handoff.hpp"
 
+#include "bubble.hpp"
 #include "goro/go.hpp"
 #include "housekeeping.hpp"
 #include "scheduler.hpp"
@@ -56,6 +57,7 @@ void AwaitProcessor(Machine& machine) {
 BlockingScope::BlockingScope() {
   const Entry entry;
   Machine& machine = AsMachine(entry.thread());
+  if (machine.bubble != nullptr) machine.bubble->LetGo(machine);
   if (machine.processor == nullptr) return;
   scheduler.handoffs.fetch_add(1, kRelaxed);
   Trace(machine, TraceEvent::kHandOff);

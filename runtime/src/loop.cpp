@@ -1,5 +1,6 @@
 #include "loop.hpp"
 
+#include "bubble.hpp"
 #include "context_switch.hpp"
 #include "exit.hpp"
 #include "handoff.hpp"
@@ -48,6 +49,7 @@ void Execute(Machine& machine, Goroutine& goroutine) {
     PinGuard(*goroutine.stack);
   }
 
+  if (goroutine.Has(Goroutine::kInBubble)) goroutine.bubble->Resume(machine, goroutine);
   Trace(machine, TraceEvent::kRun, &processor, &goroutine);
   const Transfer transfer = SwitchTo(machine, goroutine, context);
 

@@ -99,6 +99,8 @@ void ActAsPlainThread(Machine& machine) {
   machine.current = &machine.own;
   machine.own.traits = Goroutine::kOwnsThread;
   machine.own.machine = &machine;
+  machine.bubble = nullptr;
+  machine.lease.Clear(Lease::kObserved);
   machine.own.wait_reason.store(WaitReason::kRunnable, kRelaxed);
 }
 

@@ -4,6 +4,7 @@
 
 #include <sched.h>
 
+#include "bubble.hpp"
 #include "context_switch.hpp"
 #include "exit.hpp"
 #include "goro/go.hpp"
@@ -29,8 +30,7 @@ void WaitAsPlainThread(Machine& machine) {
   machine.last_wait_was_short = ReadClock() - start < 5 * kSpin;
 }
 
-[[gnu::noinline]] Transfer SuspendSlowly(Machine& machine) {
-  Trace(machine, TraceEvent::kPark);
+Transfer AwaitScheduling(Machine& machine) {
   if (!machine.current->Has(Goroutine::kOwnsThread)) return SwitchToScheduler(machine);
   if (machine.plain()) {
     WaitAsPlainThread(machine);
@@ -40,6 +40,12 @@ void WaitAsPlainThread(Machine& machine) {
     AwaitProcessor(machine);
   }
   return NoSwitch(machine);
+}
+
+[[gnu::noinline]] Transfer SuspendSlowly(Machine& machine) {
+  Trace(machine, TraceEvent::kPark);
+  if (machine.bubble != nullptr) machine.bubble->Park(machine);
+  return AwaitScheduling(machine);
 }
 
 [[gnu::noinline]] Transfer SwitchSlowly(Machine& machine, Goroutine& next) {
@@ -55,12 +61,13 @@ void WaitAsPlainThread(Machine& machine) {
   return SwitchSlowly(machine, next);
 }
 
+bool WakesSlowly(const Goroutine& goroutine) {
+  return (goroutine.traits & (Goroutine::kOwnsThread | Goroutine::kInBubble)) != 0;
+}
+
 [[gnu::noinline]] void WakeSlowly(Goroutine& goroutine) {
-  if (goroutine.Has(Goroutine::kOwnsThread)) {
-    goroutine.machine->note.Post();
-  } else {
-    SchedulerLock().PushGlobal(&goroutine);
-  }
+  if (goroutine.Has(Goroutine::kInBubble)) return goroutine.bubble->Ready(goroutine);
+  ScheduleElsewhere(goroutine);
 }
 
 [[gnu::noinline]] Transfer YieldSlowly(Machine& machine) {
@@ -68,6 +75,11 @@ void WaitAsPlainThread(Machine& machine) {
   if (machine.plain()) {
     sched_yield();
     return NoSwitch(machine);
+  }
+  if (machine.bubble != nullptr) {
+    Trace(machine, TraceEvent::kYield);
+    machine.bubble->Yield(machine);
+    return AwaitScheduling(machine);
   }
   if (self->Has(Goroutine::kOwnsThread)) {
     Preempt(machine);
@@ -83,7 +95,24 @@ void WaitAsPlainThread(Machine& machine) {
   return SwitchToScheduler(machine);
 }
 
+Thread* PassCheckpoint(Machine& machine) {
+  uint64_t random = 0;
+  if (machine.bubble->Checkpoint(machine, random)) FinishSwitch(YieldSlowly(machine));
+  Thread* thread = CurrentThread();
+  thread->random_state = random;
+  thread->bias.Renounce();  // Which paths a call takes must not depend on the thread's past.
+  return thread;
+}
+
 }  // namespace
+
+void ScheduleElsewhere(Goroutine& goroutine) {
+  if (goroutine.Has(Goroutine::kOwnsThread)) {
+    goroutine.machine->note.Post();
+  } else {
+    SchedulerLock().PushGlobal(&goroutine);
+  }
+}
 
 Goroutine* PrepareToPark(Thread& thread, WaitReason reason) {
   const Processor* processor = AsMachine(thread).processor;
@@ -124,7 +153,7 @@ void Wake(Thread& thread, Goroutine* goroutine) {
   Trace(AsMachine(thread), TraceEvent::kWake, processor, goroutine);
   race::Waking(*goroutine);
   goroutine->wait_reason.store(WaitReason::kRunnable, kRelaxed);
-  if (processor == nullptr || goroutine->Has(Goroutine::kOwnsThread)) [[unlikely]] {
+  if (processor == nullptr || WakesSlowly(*goroutine)) [[unlikely]] {
     return WakeSlowly(*goroutine);
   }
   goroutine->context.Prefetch();
@@ -148,7 +177,7 @@ void WakeList::WakeEach(Thread& thread) {
     Trace(machine, TraceEvent::kWake, processor, goroutine);
     race::Waking(*goroutine);
     goroutine->wait_reason.store(WaitReason::kRunnable, kRelaxed);
-    if (processor == nullptr || goroutine->Has(Goroutine::kOwnsThread)) {
+    if (processor == nullptr || WakesSlowly(*goroutine)) {
       WakeSlowly(*goroutine);
     } else {
       local.PushBack(goroutine);
@@ -184,7 +213,7 @@ Thread* Attend(Thread& thread) noexcept {
   }
   if (machine.lease.Has(Lease::kStop)) ResumeUnlessExiting(machine);
   if (machine.lease.Has(Lease::kPreempt)) PreemptIfSpent(machine);
-  return &machine;
+  return machine.lease.Has(Lease::kObserved) ? PassCheckpoint(machine) : &machine;
 }
 
 }  // namespace goro::detail

@@ -111,6 +111,9 @@ void CallWatcher();
 void CallWatcherForOwnWork(Processor& processor);
 void ReviewCall(Processor& processor);  // When the P has run out of work.
 
+// Lets a goroutine run that is not to go on the caller's P: on its own thread, or on any other P.
+void ScheduleElsewhere(Goroutine& goroutine);
+
 // Call this after queueing a goroutine on the caller's own P.
 inline void AnnounceWork(Processor& processor) {
   if (scheduler.watch.WantsCall()) [[unlikely]]

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <exception>
 
+#include "bubble.hpp"
 #include "context_switch.hpp"
 #include "fatal.hpp"
 #include "goro/go.hpp"
@@ -92,23 +93,40 @@ uint64_t NewId(Machine& machine) {
   if (goroutine.locals != nullptr) DestroyLocals(goroutine);
 }
 
-// Ends the running goroutine. Returns if the next one is new, and has taken over its stack.
-[[gnu::always_inline]] inline void Finish(Machine& machine) {
+// Counts the running goroutine out, and frees its record. Returns its stack.
+[[gnu::always_inline]] inline Stack* Retire(Machine& machine) {
   Goroutine* ended = machine.current;
   Stack* stack = ended->stack;
-  const uint8_t traits = ended->traits;
-  if (!ended->internal) Increment(machine.ended);
-  Trace(machine, TraceEvent::kEnd);
-  ended->thread_locks = 0;
   ended->wait_reason.store(WaitReason::kDead, kRelaxed);
   if constexpr (kSanitized) EndFiber(machine);
   FreeRecord(machine, ended);
+  return stack;
+}
 
+[[noreturn]] void LeaveStack(Machine& machine, Stack* stack) {
+  machine.dead_stack = stack;
+  Jump(machine, nullptr, machine.own, machine.own.context.Take());
+  __builtin_unreachable();
+}
+
+[[noreturn, gnu::noinline]] void FinishSlowly(Machine& machine) {
+  machine.must_exit = machine.current->Has(Goroutine::kOwnsThread);
+  machine.current->thread_locks = 0;
+  if (machine.bubble != nullptr) machine.bubble->End(machine);
+  LeaveStack(machine, Retire(machine));
+}
+
+// Ends the running goroutine. Returns if the next one is new, and has taken over its stack.
+[[gnu::always_inline]] inline void Finish(Machine& machine) {
+  if (!machine.current->internal) Increment(machine.ended);
+  Trace(machine, TraceEvent::kEnd);
   Processor* processor = machine.processor;
-  // A sanitizer must see the stack left before it is used again.
-  Goroutine* next = !kSanitized && processor != nullptr && traits == 0 && processor->BeginTurn()
-                        ? processor->queue.Pop(machine.bias)
-                        : nullptr;
+  // A sanitizer must see a stack left before it is used again.
+  if (kSanitized || processor == nullptr || machine.current->traits != 0) [[unlikely]]
+    FinishSlowly(machine);
+
+  Stack* stack = Retire(machine);
+  Goroutine* next = processor->BeginTurn() ? processor->queue.Pop(machine.bias) : nullptr;
   if (next != nullptr) [[likely]] {
     if (next->stack == nullptr && next->traits == 0) {
       next->stack = stack;
@@ -119,10 +137,11 @@ uint64_t NewId(Machine& machine) {
       Jump(machine, nullptr, *next, context);
     }
   }
-  machine.dead_stack = stack;
-  machine.must_exit = (traits & Goroutine::kOwnsThread) != 0;
-  Jump(machine, nullptr, machine.own, machine.own.context.Take());
-  __builtin_unreachable();
+  LeaveStack(machine, stack);
+}
+
+void JoinBubble(Machine& machine, Goroutine& goroutine) {
+  if (machine.bubble != nullptr) machine.bubble->Admit(goroutine);
 }
 
 struct Call {
@@ -172,8 +191,10 @@ void StartGoroutine(void* storage, GoroutineBody body, std::source_location wher
   Machine& machine = AsMachine(entry.thread());
   Goroutine& goroutine = OwnerOf(storage);
   Describe(machine, goroutine, body, where, options);
-  if (machine.processor == nullptr) [[unlikely]]
+  if (machine.processor == nullptr || machine.bubble != nullptr) [[unlikely]] {
+    JoinBubble(machine, goroutine);
     return Wake(machine, &goroutine);
+  }
   machine.processor->queue.PushNew(machine.bias, &goroutine);
   AnnounceWork(*machine.processor);
 }
@@ -189,6 +210,7 @@ void Spawn(Thread& thread, void (*function)(void*), void* argument, std::source_
   };
   const SpawnOptions options{.name = {}, .internal = internal};
   Describe(machine, goroutine, body, where, &options);
+  JoinBubble(machine, goroutine);
   race::AcquireOnResume(goroutine, argument);
   woken.Add(&goroutine);
 }

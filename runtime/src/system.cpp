@@ -7,6 +7,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <cstring>
 
 #include "goro/panic.hpp"
@@ -69,6 +70,16 @@ std::string_view ReadSmallFile(const char* path, std::span<char> buffer) {
   const ssize_t size = read(fd, buffer.data(), buffer.size());
   close(fd);
   return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};
+}
+
+std::optional<int> SystemCallOf(pid_t tid) {
+  std::array<char, 64> buffer{};
+  absl::SNPrintF(buffer.data(), buffer.size(), "/proc/self/task/%d/syscall", tid);
+  const std::string_view line = ReadSmallFile(buffer.data(), buffer);
+  if (line.empty()) return std::nullopt;
+  int number = kNoSystemCall;
+  std::from_chars(line.data(), line.data() + line.size(), number);
+  return number;
 }
 
 void WriteToStderr(std::string_view text) {

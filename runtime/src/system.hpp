@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -71,6 +72,11 @@ void* MapMemory(size_t size, const char* purpose);
 
 // As much of a file as fits in `buffer`; empty if it cannot be read.
 std::string_view ReadSmallFile(const char* path, std::span<char> buffer);
+
+// The number of the system call in which a thread of this process is blocked, or kNoSystemCall.
+// Nothing if /proc cannot be read.
+inline constexpr int kNoSystemCall = -1;
+std::optional<int> SystemCallOf(pid_t tid);
 
 void WriteToStderr(std::string_view text);
 

@@ -41,20 +41,31 @@ void TimerHeap::Remove(Alarm& alarm) {
   }
 }
 
+Alarm* TimerHeap::PopEarliest() {
+  Alarm& alarm = *slots_[0].alarm;
+  if (const Nanos when = ToNanos(alarm.when_); when != slots_[0].key) {
+    Sift(0, {when, &alarm});
+    return nullptr;
+  }
+  Remove(alarm);
+  return &alarm;
+}
+
+// A key that falls moves only past slots that have been seen.
+void TimerHeap::UnmuteAll() {
+  for (uint32_t index = 0; index < size(); ++index) {
+    const Slot slot = slots_[index];
+    if (slot.key == kNever) Sift(index, {ToNanos(slot.alarm->when_), slot.alarm});
+  }
+}
+
 void TimerHeap::Fire(Thread& thread, Nanos now) {
   const race::Hidden hidden;  // Whoever happens to fire an alarm is no party to it.
   WakeList woken;
   while (earliest() <= now) {
     const Guard guard(thread.bias, lock_, Guard::Outer{});
     for (int step = 0; step < kStepsPerHold && earliest() <= now; ++step) {
-      Alarm& alarm = *slots_[0].alarm;
-      // Correcting a due key too keeps alarms firing in the order of their deadlines.
-      if (const Nanos when = ToNanos(alarm.when_); when != slots_[0].key) {
-        Sift(0, {when, &alarm});
-      } else {
-        Remove(alarm);
-        alarm.callback_(alarm, thread, ToTimePoint(now), woken);
-      }
+      if (Alarm* alarm = PopEarliest()) Ring(*alarm, thread, now, woken);
     }
   }
   woken.WakeAll(thread);

@@ -30,6 +30,18 @@ class alignas(64) TimerHeap {
   // Runs the callbacks of the alarms that are due, and wakes whom they name. Hold no lock.
   void Fire(Thread& thread, Nanos now);
 
+ protected:
+  // The rest is under the lock. Takes out the first alarm; or returns null, having only corrected
+  // its key. That keeps alarms firing in the order of their deadlines.
+  Alarm* PopEarliest();
+  static void Ring(Alarm& alarm, Thread& thread, Nanos now, WakeList& woken) {
+    alarm.callback_(alarm, thread, ToTimePoint(now), woken);
+  }
+
+  // Has a pending alarm seem never to be due, until UnmuteAll.
+  void Mute(Alarm& alarm) { Sift(alarm.index_, {kNever, &alarm}); }
+  void UnmuteAll();
+
  private:
   struct Slot {
     Nanos key;

@@ -63,7 +63,8 @@ bool Scope::Adopt(Scope& child) {
   bool listed = false;
   {
     const Section section(lock());
-    const Thread* joiner = &section.thread();
+    // Under synctest nothing may depend on the thread.
+    const Thread* joiner = section.thread().bubble == nullptr ? &section.thread() : nullptr;
     crowded = brood_.members_ != 0 && joiner != last_joiner_ && ++crossings_ == kCrossingsToShard;
     last_joiner_ = joiner;
     listed = AdoptLocked(brood_, child);

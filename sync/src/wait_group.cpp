@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "goro/detail/synctest.hpp"
 #include "goro/panic.hpp"
 
 namespace goro {
@@ -12,6 +13,7 @@ void WaitGroup::Wait() {
   if (count_ != 0) {
     detail::Waiter waiter{section.self(), nullptr, nullptr};
     waiters_.PushBack(waiter);
+    if (bubbled_) detail::MarkDurable(section.thread());
     section.UnlockAndPark(detail::WaitReason::kWaitGroup);
   }
   detail::race::Acquire(&lock_);

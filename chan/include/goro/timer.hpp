@@ -29,7 +29,7 @@ class TimerControl {
 };
 
 // While it is pending it owns a count of itself, which passes to the goroutine that it starts.
-class FunctionTimer : public RefCounted, public TimerControl, private Alarm {
+class FunctionTimer : public RefCounted, public TimerControl, private OwnedAlarm {
  public:
   bool Stop() final;
   bool Reset(Duration duration) final;
@@ -39,6 +39,7 @@ class FunctionTimer : public RefCounted, public TimerControl, private Alarm {
 
  private:
   static void Ring(Alarm& alarm, Thread& thread, TimePoint now, WakeList& woken);
+  void Drop() final { Release(); }
   virtual void Call() = 0;
 
   std::source_location where_;

@@ -29,6 +29,7 @@ class WaitGroup {
       int64_t sum = 0;
       if (!__builtin_add_overflow(count_, delta, &sum) && sum >= 0) [[likely]] {
         count_ = sum;
+        if (delta > 0) bubbled_ = section.thread().bubble != nullptr;
         if (sum == 0) {
           detail::WakeList woken;
           waiters_.MoveAllTo(woken);
@@ -79,6 +80,7 @@ class WaitGroup {
 
   detail::BiasedLock lock_;
   int64_t count_ = 0;            // Under lock_.
+  bool bubbled_ = false;         // Under lock_: the last increase was made under synctest.
   detail::WaitQueue<> waiters_;  // Under lock_.
 };
 

@@ -16,6 +16,7 @@
 #include <utility>
 
 #include "goro/detail/ref.hpp"
+#include "goro/detail/synctest.hpp"
 #include "goro/detail/wait_queue.hpp"
 #include "goro/panic.hpp"
 
@@ -120,6 +121,9 @@ class ChanCore : public RefCounted {
   [[nodiscard]] bool timed() const { return timed_; }
   virtual void CatchUp() {}
 
+  // Whether it was made under synctest.
+  [[nodiscard]] bool bubbled() const { return bubbled_; }
+
  protected:
   ChanCore(size_t capacity, bool timed) : timed_(timed), capacity_(capacity) {}
 
@@ -144,6 +148,7 @@ class ChanCore : public RefCounted {
 
  private:
   const bool timed_;
+  const bool bubbled_ = InBubble();
   Atomic<bool> closed_{false};
   BiasedLock lock_;  // Guards all that changes.
   WaitQueue<ChanWaiter> senders_;
@@ -268,10 +273,12 @@ class TypedChan : public ChanCore {
   }
 
   // Returns false if it was woken by Close.
-  [[gnu::always_inline]] static bool Wait(Section& section, WaitQueue<ChanWaiter>& queue,
-                                          void* value, WaitReason reason) {
+  [[gnu::always_inline]] bool Wait(Section& section, WaitQueue<ChanWaiter>& queue, void* value,
+                                   WaitReason reason) {
     ChanWaiter waiter{{section.self(), nullptr, nullptr}, value, nullptr, nullptr, false};
     queue.PushBack(waiter);
+    if (bubbled()) [[unlikely]]
+      MarkDurable(section.thread());
     section.UnlockAndPark(reason);
     return !waiter.closed;
   }

@@ -8,6 +8,7 @@
 
 namespace goro::detail {
 
+class OwnedAlarm;
 class TimerHeap;
 
 // Derive from it to give the callback its state. An alarm lives in the heap of the P on which it
@@ -22,7 +23,11 @@ class Alarm {
   // to `woken` are woken after it returns.
   using Callback = void (*)(Alarm& alarm, Thread& thread, TimePoint now, WakeList& woken);
 
-  Alarm(Thread& thread, Callback callback);
+  // Under synctest the caller's clock is the virtual one. Setting an alarm of a bubble that has
+  // ended is a fatal error.
+  enum class Clock : uint8_t { kCallers, kReal };
+
+  Alarm(Thread& thread, Callback callback, Clock clock = Clock::kCallers);
   Alarm(const Alarm&) = delete;
   Alarm& operator=(const Alarm&) = delete;
   ~Alarm() = default;
@@ -48,14 +53,33 @@ class Alarm {
   [[nodiscard]] bool pending() const { return index_ != kNotPending; }
   [[nodiscard]] TimePoint when() const { return when_; }
 
+  // Null unless it is one.
+  OwnedAlarm* AsOwned();
+
  private:
+  friend class OwnedAlarm;
   friend class TimerHeap;
   static constexpr uint32_t kNotPending = UINT32_MAX;
 
-  TimerHeap* const heap_;
+  void Schedule(TimePoint when, bool about_to_park);
+
+  TimerHeap* heap_;
   const Callback callback_;
   TimePoint when_;  // Never earlier than its key in the heap.
   uint32_t index_ = kNotPending;
+  uint16_t generation_ = 0;  // Of its virtual clock; 0 on the real one.
+  bool owned_ = false;
+};
+
+// An alarm that its heap keeps alive while it is pending.
+class OwnedAlarm : public Alarm {
+ public:
+  // Called outside the runtime, in place of the callback, if its bubble ends first.
+  virtual void Drop() = 0;
+
+ protected:
+  OwnedAlarm(Thread& thread, Callback callback) : Alarm(thread, callback) { owned_ = true; }
+  ~OwnedAlarm() = default;
 };
 
 }  // namespace goro::detail

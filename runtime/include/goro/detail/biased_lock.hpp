@@ -41,18 +41,21 @@ class BiasOwner {
   // Roughly the nanoseconds that sharing locks with other threads has cost this one so far.
   [[nodiscard]] int64_t SharingCost() const { return backoff_.lost() + moves_ * kMoveCost; }
 
+  // Ends this owner's biases, and holds off new ones. Only the owner calls it, holding no lock.
+  void Renounce() { Revoke(token_.load(kRelaxed), /*by_owner=*/true); }
+
  private:
   friend class BiasedLock;
   static constexpr uint64_t kEpoch = 1U << 20;
   static constexpr int64_t kMoveCost = 150;  // The lock's cache line, and one that it guards.
 
   // Returns once this owner holds no lock by `token`, and never will again.
-  [[gnu::noinline]] void Revoke(uint64_t token) {
+  [[gnu::noinline]] void Revoke(uint64_t token, bool by_owner = false) {
     // Later revokers of one token must wait for the first. Release and acquire pass on what it saw.
     for (uint32_t attempt = 0; revoking_.exchange(true, kAcquire); ++attempt) Relax(attempt);
     if (token_.load(kRelaxed) == token) {
       token_.store(token + kEpoch, kRelaxed);
-      HeavyFence();
+      if (!by_owner) HeavyFence();
       for (uint32_t attempt = 0; busy_.load(kAcquire); ++attempt) Relax(attempt);
     }
     revoking_.store(false, kRelease);

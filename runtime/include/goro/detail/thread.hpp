@@ -8,6 +8,7 @@
 
 namespace goro::detail {
 
+class Bubble;
 struct Goroutine;
 
 // The head of a Machine. Every thread that has called goro has one, a plain thread too. They are
@@ -26,6 +27,7 @@ struct Thread {
   // The rest is the thread's own.
   Goroutine* current = nullptr;  // A plain thread has a record that stands for itself.
   uint64_t random_state;
+  Bubble* bubble = nullptr;  // That of `current`, under synctest.
 };
 
 extern "C" {

@@ -1,0 +1,1 @@
+goro_test(synctest goro::goro)
