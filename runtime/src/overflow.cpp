@@ -7,6 +7,7 @@
 
 #include "dump.hpp"
 #include "goro/panic.hpp"
+#include "pause.hpp"
 #include "signal_chain.hpp"
 
 namespace goro::detail {
@@ -17,29 +18,26 @@ constexpr size_t kSignalStackSize = size_t{256} << 10;
 SignalChain chain;
 
 // The goroutine of this thread in whose guard `address` lies, or null.
-const Goroutine* FindOverflowed(const char* address) {
+Goroutine* FindOverflowed(const char* address) {
   const Machine* machine = CurrentMachine();
   if (machine == nullptr) return nullptr;
-  const Goroutine* found = nullptr;
-  const auto check = [&](const Goroutine& goroutine) {
+  const auto guards = [address](const Goroutine& goroutine) {
     const Stack* stack = goroutine.stack;
-    if (stack != nullptr && address >= stack->guard_start() && address < stack->bottom) {
-      found = &goroutine;
-    }
+    return stack != nullptr && address >= stack->guard_start() && address < stack->bottom;
   };
-  check(*machine->current);
+  if (guards(*machine->current)) return machine->current;
+  if (!machine->lease.inside()) return nullptr;
   // A switch changes `current` before it pushes the registers of the goroutine that it leaves.
-  if (found == nullptr && machine->lease.inside()) {
-    goroutine_pool.ForEach([&](const Goroutine& goroutine) {
-      if (goroutine.wait_reason.load(kRelaxed) != WaitReason::kDead) check(goroutine);
-    });
-  }
-  return found;
+  const InspectionLock lock(nullptr, ReadClock() + kSecond);
+  return goroutine_pool.FindUnlocked([&](const Goroutine& goroutine) {
+    return goroutine.wait_reason.load(kRelaxed) != WaitReason::kDead && guards(goroutine);
+  });
 }
 
 void OnFault(int signal, siginfo_t* info, void* context) {
   const auto* address = static_cast<const char*>(info->si_addr);
-  if (const Goroutine* goroutine = info->si_code > 0 ? FindOverflowed(address) : nullptr) {
+  if (Goroutine* goroutine = info->si_code > 0 ? FindOverflowed(address) : nullptr) {
+    CurrentMachine()->current = goroutine;  // The dump takes this stack to be that of `current`.
     std::array<char, 768> message{};
     absl::SNPrintF(message.data(), message.size(),
                    "stack overflow\n%s has used up its %d KiB of stack. Give it more with "
