@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "absl/strings/match.h"
 #include "goro/debug.hpp"
 #include "pause.hpp"
 #include "snapshot.hpp"
@@ -36,28 +37,30 @@ std::array<char, 4 * sizeof(Goroutine::name) + 4> Quote(std::string_view name) {
   return quoted;
 }
 
-// Whether a frame is part of how goro calls, or is called by, its user's code.
-bool IsPlumbing(const SourceFrame& frame) {
-  std::string_view name = frame.function;
-  if (frame.line == 0) {
-    // A goroutine's whole body may have been inlined into Launch.
-    return name.starts_with("goro_") ||
-           (name.starts_with("goro::detail::") && name.find('<') == std::string_view::npos);
-  }
-  if (name.starts_with("goro_") || name.starts_with("goro::detail::")) return true;
-  if (frame.file.find("/include/goro/") != std::string_view::npos) {
-    return !name.starts_with("goro::") && (name.starts_with("operator") || name.starts_with("_"));
-  }
-  if (frame.file.find("/include/c++/") != std::string_view::npos) {
-    if (name.starts_with("std::")) name.remove_prefix(5);
-    return name.starts_with("_") || name.starts_with("apply<");
-  }
-  constexpr std::string_view kThisFile = __FILE__;
-  return frame.file.find(kThisFile.substr(0, kThisFile.rfind('/') + 1)) != std::string_view::npos;
-}
-
 // absl::string_view need not be std::string_view.
 absl::string_view Text(std::string_view text) { return {text.data(), text.size()}; }
+
+// Whether a frame is part of how goro calls, or is called by, its user's code.
+bool IsPlumbing(const SourceFrame& frame) {
+  constexpr std::array<std::string_view, 6> kPrefixes{
+      "goro_", "__libc_start_", "_start", "start_thread", "clone3", "_Unwind_RaiseException"};
+  constexpr std::string_view kThisFile = __FILE__;
+  const auto named = [&](std::string_view prefix) { return frame.function.starts_with(prefix); };
+  const auto in = [&](std::string_view folder) {
+    return absl::StrContains(Text(frame.file), Text(folder));
+  };
+  if (std::ranges::any_of(kPrefixes, named)) return true;
+  if (named("goro::detail::")) {
+    // Without debug information, a goroutine's whole body may have been inlined into a template.
+    return frame.line != 0 || frame.function.find('<') == std::string_view::npos;
+  }
+  if (frame.line == 0 || named("goro::")) return false;
+  // What has internal linkage is named without its scope.
+  if (in("/include/goro/")) return named("operator") || named("_FUN") || named("__invoke");
+  if (in("/include/c++/"))
+    return named("std::_") || named("_") || named("std::apply<") || named("apply<");
+  return in(kThisFile.substr(0, kThisFile.rfind('/') + 1));
+}
 
 class Formatter {
  public:
@@ -167,7 +170,10 @@ class Formatter {
   }
 
   void PrintCreator(const Snapshot::Kind& kind, const Members& members) {
-    Print("  created by %s at %s:%d", kind.creator_function, kind.creator_file, kind.creator_line);
+    const std::string_view function = kind.creator_function;
+    Print("  created by %s at %s:%d",
+          Text(function.substr(0, function.find(" ["))),  // Drops "[with T = ...]".
+          kind.creator_file, kind.creator_line);
     const auto [least, most] = std::ranges::minmax(members, {}, &Member::creator_id);
     if (least.creator_id != 0 && least.creator_id == most.creator_id) {
       Print(" in goroutine %d", least.creator_id);
