@@ -10,6 +10,7 @@
 #include <string>
 #include <thread>
 
+#include "goro/detail/idle_thread.hpp"
 #include "goro/detail/park.hpp"
 #include "goro/net/errors.hpp"
 #include "goro/panic.hpp"
@@ -48,6 +49,7 @@ namespace goro::net {
 namespace {
 
 constexpr std::chrono::seconds kTeardownTime{5};
+constexpr std::chrono::milliseconds kIdleReportPeriod{200};
 
 error_code ToErrorCode(const absl::Status& status) {
   if (status.ok()) return {};
@@ -60,11 +62,16 @@ error_code ToErrorCode(const absl::Status& status) {
 
 void Drive(asio::io_context& context) {
   pthread_setname_np(pthread_self(), "goro-asio");
-  const detail::OutsideWaker any_handler;
-  const auto forever = asio::make_work_guard(context);
   try {
-    // Somebody may stop it through the executor, but it is not theirs alone.
-    for (;; context.restart()) context.run();
+    while (true) {
+      const TimePoint start = Now();
+      auto work = asio::make_work_guard(context);
+      context.restart();  // Somebody may stop it through the executor, but it is not theirs alone.
+      const size_t handlers = context.run_for(kIdleReportPeriod);
+      context.restart();
+      work.reset();  // This stops it if no operation is outstanding.
+      if (handlers == 0 && context.stopped()) detail::ReportThreadIdle(start);
+    }
   } catch (const std::exception& exception) {
     detail::Fatal(std::string("exception in a handler on net::AsioExecutor: ") + exception.what());
   }

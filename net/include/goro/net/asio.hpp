@@ -22,7 +22,7 @@ namespace goro::net {
 
 // An executor for any of Asio's I/O objects. One plain thread, started by the first call, runs its
 // handlers one at a time, so a handler that waits holds up the rest. An exception that leaves a
-// handler is fatal. From the first call on, no deadlock is reported: a handler might yet end it.
+// handler is fatal. No deadlock is reported while one of its operations is outstanding.
 boost::asio::io_context::executor_type AsioExecutor();
 
 // A completion token. `socket.async_read_some(buffer, use_goroutine)` starts the operation, parks
