@@ -17,3 +17,7 @@ if(IS_ABSOLUTE "${libbacktrace_header}" AND EXISTS "${libbacktrace_header}")
     COMPILE_DEFINITIONS GORO_LIBBACKTRACE_HEADER="${libbacktrace_header}")
   target_link_libraries(goro_runtime PRIVATE backtrace)
 endif()
+
+if(GORO_INSTALL)
+  install(FILES gdb/goro-gdb.py DESTINATION ${CMAKE_INSTALL_DATADIR}/goro)
+endif()

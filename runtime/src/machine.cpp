@@ -19,11 +19,12 @@ extern "C" {
     nullptr;
 }
 
+Atomic<Machine*> first_machine{nullptr};  // Written under registry_lock, with a release.
+
 namespace {
 
 std::mutex registry_lock;
-IntrusiveList<Machine> unused_machines;   // Under registry_lock.
-Atomic<Machine*> first_machine{nullptr};  // Written under registry_lock, with a release.
+IntrusiveList<Machine> unused_machines;  // Under registry_lock.
 
 Machine& TakeRecord() {
   const std::lock_guard hold(registry_lock);

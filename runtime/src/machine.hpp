@@ -88,6 +88,7 @@ inline Machine* CurrentMachine() { return static_cast<Machine*>(CurrentThread())
 
 // The list, through next_made, of every record. It only grows at the head.
 Machine* FirstMachine();
+extern Atomic<Machine*> first_machine;  // For the debugger.
 
 // Gives the calling thread a record, and takes it away again. Call them outside the runtime.
 Machine& AttachMachine(Machine::State state);

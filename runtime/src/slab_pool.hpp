@@ -92,6 +92,9 @@ class SlabPool {
     return nullptr;
   }
 
+  // The list of all slabs, for a debugger.
+  [[nodiscard]] const Atomic<Slab<Record>*>& mapped() const { return mapped_; }
+
  private:
   Record* TakeOne() {
     if (with_room_.empty()) {

@@ -1,5 +1,6 @@
 #include "start.hpp"
 
+#include "debugger.hpp"
 #include "exit.hpp"
 #include "fatal.hpp"
 #include "fences.hpp"
@@ -9,6 +10,7 @@
 #include "resize.hpp"
 #include "stack.hpp"
 #include "threads.hpp"
+#include "trace.hpp"
 
 namespace goro::detail {
 
@@ -20,6 +22,8 @@ void StartRuntime() {
     InitPoller();
     InitOverflowHandler();
     InitPreemption();
+    PublishLayout();
+    InitTrace();  // Exit undoes these three in reverse.
     InitFatalErrors();
     InitExit();
     InitProcessors();

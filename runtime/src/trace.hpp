@@ -22,6 +22,9 @@ enum class TraceEvent : uint8_t {
 
 extern Atomic<bool> tracing;
 
+// Starts the trace that GORO_DEBUG asks for, and has exit complete any trace.
+void InitTrace();
+
 // Completes the file of a running trace, as the process ends. It takes no lock, and its wait is
 // bounded.
 void FinishTrace();
