@@ -91,18 +91,18 @@ TEST_P(LifetimeTest, AnIdleConnectionKeepsOneGoroutine) {
 }
 
 TEST_P(LifetimeTest, StallTimeoutFailsAReadOrWriteThatMakesNoProgress) {
-  const Chan<absl::Status> failure;
+  const Chan<absl::StatusCode> failure;
   const TestServer server(
       [&](W w, R r) {
         absl::Status status = r.Body().ReadAll().status();
         for (const std::string block(1 << 20, 'x'); status.ok();) status = w.Write(block);
-        failure.Send(status);
+        failure.Send(status.code());
       },
       {.stall_timeout = 20ms});
   for (const std::string_view request : {kGet, kPartialPut}) {
     Peer peer(server);
     peer.Send(request);
-    EXPECT_TRUE(absl::IsDeadlineExceeded(*failure.Recv()));
+    EXPECT_EQ(failure.Recv(), absl::StatusCode::kDeadlineExceeded);
   }
 }
 

@@ -234,6 +234,14 @@ TEST_P(LiveMuxTest, TakesRoutesWhileItServes) {
   group.Wait();
 }
 
+TEST_P(LiveMuxTest, ServesTheGoroutinesAsPlainText) {
+  const TestServer server(ServeGoroutines);
+  const absl::StatusOr<Response> response = Client().Get(server.Url());
+  EXPECT_THAT(Text(response), HasSubstr("http connection"));
+  EXPECT_EQ(response->Header().Get("Content-Type"), "text/plain; charset=utf-8");
+  EXPECT_EQ(response->Header().Get("X-Content-Type-Options"), "nosniff");
+}
+
 TEST_P(LiveMuxTest, ServesMetrics) {
   const std::string page = Ask(ServeMetrics, "GET", "/");
   const std::string procs = std::to_string(GetParam());

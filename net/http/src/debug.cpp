@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "goro/debug.hpp"
 #include "goro/runtime.hpp"
 
 namespace goro::http {
@@ -54,6 +55,10 @@ void ServeText(ResponseWriter& w, std::string_view type, std::string_view text) 
 }
 
 }  // namespace
+
+void ServeGoroutines(ResponseWriter& w, Request& /*r*/) {
+  ServeText(w, "text/plain; charset=utf-8", DumpGoroutines());
+}
 
 void ServeMetrics(ResponseWriter& w, Request& /*r*/) {
   const Stats stats = ReadStats();

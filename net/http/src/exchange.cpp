@@ -5,6 +5,7 @@
 #include <exception>
 #include <utility>
 
+#include "absl/base/config.h"
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "goro/net/http/status.hpp"
@@ -12,6 +13,14 @@
 
 namespace goro::http::detail {
 namespace {
+
+// Under a sanitizer nothing is cached. ASan then catches a use of a request after its handler, and
+// TSan, to which each goroutine is a thread, sees neither a race on the cache nor an order from it.
+#if defined(ABSL_HAVE_ADDRESS_SANITIZER) || defined(ABSL_HAVE_THREAD_SANITIZER)
+constexpr bool kCaches = false;
+#else
+constexpr bool kCaches = true;
+#endif
 
 // A thread's spare Exchanges. The two functions never park, and are never inlined into one that
 // does. It has no destructor, since a thread that is running exit() may still run goroutines.
@@ -22,11 +31,12 @@ struct Cache {
 constinit thread_local Cache cache{};
 
 [[gnu::noinline]] std::unique_ptr<Exchange> Borrow() {
-  if (cache.count == 0) return std::make_unique<Exchange>();
+  if (!kCaches || cache.count == 0) return std::make_unique<Exchange>();
   return std::unique_ptr<Exchange>(std::exchange(cache.spares[--cache.count], nullptr));
 }
 
 [[gnu::noinline]] void GiveBack(std::unique_ptr<Exchange> exchange) {
+  if (!kCaches) return;
   thread_local const absl::Cleanup at_thread_exit = [] {
     while (cache.count > 0) Borrow();
   };

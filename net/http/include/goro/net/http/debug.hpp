@@ -6,6 +6,9 @@
 
 namespace goro::http {
 
+// Replies with DumpGoroutines() as plain text, which pauses the program while it is taken.
+void ServeGoroutines(ResponseWriter& w, Request& r);
+
 // Replies with ReadStats() in Prometheus's text format.
 void ServeMetrics(ResponseWriter& w, Request& r);
 
