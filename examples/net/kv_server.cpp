@@ -42,7 +42,7 @@ absl::StatusOr<Command> ReadCommand(net::BufReader& reader) {
   absl::StatusOr<std::string> line = reader.ReadLine();
   if (!line.ok()) return line.status();
   if (!line->starts_with('*')) {
-    const Command words = absl::StrSplit(*line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
+    Command words = absl::StrSplit(*line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
     return words;
   }
   const absl::StatusOr<size_t> count = ParseCount(*line, '*', kMaxArguments);

@@ -7,10 +7,10 @@
 // The poller may deliver an event late, even to a later use of the same object. So objects are
 // pooled and never freed, and an event proves nothing: it only makes somebody ask the kernel.
 //
-// A read on TCP that leaves room in its buffer has drained the socket, and whatever arrives next
-// raises an edge. So the next read parks at once, and saves the call that would return EAGAIN. That
-// does not hold when an end of stream, an error or urgent data is queued behind the bytes, as their
-// edge may be spent already. Any hint of those ends the saving for good.
+// Once a read on TCP has drained the socket, whatever arrives next raises an edge. So the next read
+// parks at once, and saves the call that would return EAGAIN. That does not hold when an end of
+// stream, an error or urgent data is queued behind the bytes, as their edge may be spent already.
+// Any hint of those ends the saving for good.
 //
 // Lock order: a turn, then control_.
 #pragma once

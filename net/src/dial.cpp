@@ -82,7 +82,7 @@ absl::StatusOr<Conn> Connect(const Context& ctx, const Plan& plan, const Addr& r
   if (!socket.ok()) return socket.status();
   // If nobody listens on a port that the kernel may also pick as ours, TCP connects to itself.
   if (plan.network.is_tcp() && socket->local == remote) return SystemError("connect", ECONNREFUSED);
-  const Conn conn = Conn::Make<SocketConn>(*std::move(socket), plan.network.is_tcp());
+  Conn conn = Conn::Make<SocketConn>(*std::move(socket), plan.network.is_tcp());
   if (error != 0) error = AwaitConnection(ctx, conn, address);
   if (error == 0) return conn;
   conn.Close().IgnoreError();

@@ -32,8 +32,8 @@ Ends AdoptedEnds() {
 Ends Established(const Ends& plain) {
   static const tls::LoadedConfig client = Must(tls::LoadedConfig::Load(Expecting()));
   static const tls::LoadedConfig server = Must(tls::LoadedConfig::Load(Showing("server")));
-  const Ends ends{.client = Must(tls::Client(plain.client, client)),
-                  .server = Must(tls::Server(plain.server, server))};
+  Ends ends{.client = Must(tls::Client(plain.client, client)),
+            .server = Must(tls::Server(plain.server, server))};
   EXPECT_EQ(ShakeHands(ends), std::pair(absl::OkStatus(), absl::OkStatus()));
   return ends;
 }

@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <random>
 
+#include "goro/detail/sanitizers.hpp"
 #include "net/support/certificates.hpp"
 
 namespace goro::test {
@@ -19,13 +20,9 @@ namespace {
 using namespace std::chrono_literals;
 using net::Conn;
 
-#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
-constexpr int kHeld = 1'500;
-constexpr int64_t kStreamSize = int64_t{64} << 20;
-#else
-constexpr int kHeld = 15'000;
-constexpr int64_t kStreamSize = int64_t{1} << 30;
-#endif
+using detail::kSanitized;
+constexpr int kHeld = kSanitized ? 1'500 : 15'000;
+constexpr int64_t kStreamSize = int64_t{kSanitized ? 64 : 1024} << 20;
 constexpr int kQueued = 100;  // More than the server can accept until others leave.
 constexpr const char* kServerVariable = "GORO_STRESS_SERVER";
 
@@ -145,7 +142,7 @@ TEST(NetStreamTest, AGibibyteCrossesTlsAndAProxyInConstantMemory) {
   const Ends far = TcpEnds();
   const Ends ends = Secure({.client = near.client, .server = far.server});
   const std::string block = Pattern(size_t{1} << 20);
-  [[maybe_unused]] const int64_t before = PeakKilobytes();
+  const int64_t before = PeakKilobytes();
   WaitGroup group;
   group.Go([&] { EXPECT_GT(Must(net::Copy(far.client, near.server)), kStreamSize); });
   group.Go([&] { EXPECT_GT(Must(net::Copy(near.server, far.client)), 0); });
@@ -163,9 +160,9 @@ TEST(NetStreamTest, AGibibyteCrossesTlsAndAProxyInConstantMemory) {
   EXPECT_EQ(total, kStreamSize);
   EXPECT_OK(ends.server.Close());
   group.Wait();
-#if !defined(__SANITIZE_THREAD__) && !defined(__SANITIZE_ADDRESS__)
-  EXPECT_LT(PeakKilobytes() - before, 16 << 10);
-#endif
+  if (!kSanitized) {
+    EXPECT_LT(PeakKilobytes() - before, 16 << 10);
+  }
 }
 
 }  // namespace
