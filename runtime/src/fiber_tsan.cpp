@@ -105,6 +105,7 @@ void AttachThreadFiber(Machine& machine) {
 
 Transfer SwitchFiber(Goroutine* /*from*/, Goroutine& to, void* context, void* slot) {
   if (to.fiber.state == nullptr) MakeFiber(to);
+  race::Release(&AsMachine(*CurrentThread()).ended_fiber);  // Only DetachMachine acquires it.
   __tsan_switch_to_fiber(to.fiber.state, __tsan_switch_to_fiber_no_sync);
   return JumpToContext(context, slot);
 }

@@ -87,6 +87,9 @@ void DetachMachine(Machine& machine) {
   if (!machine.plain()) {
     race::Unhide();
     race::Unhide();
+    // Its thread-locals' destructors free what its goroutines used, as OpenSSL's do. This pairs
+    // with the release in SwitchFiber.
+    race::Acquire(&machine.ended_fiber);
   }
   goro_current_thread = nullptr;
   machine.own.wait_reason.store(WaitReason::kDead, kRelaxed);
