@@ -4,9 +4,12 @@
 
 #include "goro/detail/alarm.hpp"
 #include "goro/detail/select_cases.hpp"
+#include "goro/go.hpp"
 
 namespace goro::detail {
 namespace {
+
+constexpr size_t kWideSelect = 12;
 
 // Holds the locks of all the slots' channels: by bias if it can, or else in order of address.
 class AllLocks {
@@ -129,6 +132,12 @@ Slot* FindDefault(std::span<Slot> slots) {
 
 int SelectAmong(std::span<Slot> slots, std::span<ChanCore*> scratch) {
   Slot* fallback = FindDefault(slots);
+  // Waiting costs something for every case, and ends as soon as one is ready. If the goroutines
+  // that are runnable go first, they often make many ready, and the cost is not paid for each.
+  if (fallback == nullptr && slots.size() >= kWideSelect && OthersRunnable()) {
+    Gosched();
+    if (const int position = ProbeSlots(slots); position >= 0) return position;
+  }
   Entry entry;
   Selection selection;
   Slot* chosen = nullptr;

@@ -52,9 +52,8 @@ Alarm::Alarm(Thread& thread, Callback callback, Clock clock)
     heap_ = &thread.bubble->clock();
     generation_ = thread.bubble->clock().generation();
   }
+  lock_ = &heap_->lock();
 }
-
-BiasedLock& Alarm::lock() const { return heap_->lock(); }
 
 OwnedAlarm* Alarm::AsOwned() { return owned_ ? static_cast<OwnedAlarm*>(this) : nullptr; }
 
@@ -62,7 +61,7 @@ TimePoint Alarm::Now() const {
   return ToTimePoint(generation_ == 0 ? ReadClock() : AsVirtual(heap_).now());
 }
 
-inline void Alarm::Schedule(TimePoint when, bool about_to_park) {
+void Alarm::Schedule(TimePoint when, bool about_to_park) {
   if (generation_ == 0) [[likely]] {
     if (heap_->Set(*this, when)) AnnounceAlarm(*CurrentMachine(), ToNanos(when), about_to_park);
   } else if (generation_ == AsVirtual(heap_).generation()) {
@@ -70,12 +69,6 @@ inline void Alarm::Schedule(TimePoint when, bool about_to_park) {
   } else {
     Fatal("synctest: a timer or Pipe was used after the bubble that made it had ended");
   }
-}
-
-bool Alarm::SetLocked(TimePoint when) {
-  const bool was_pending = pending();
-  Schedule(when, false);
-  return was_pending;
 }
 
 bool Alarm::CancelLocked() {

@@ -61,6 +61,12 @@ Transfer AwaitScheduling(Machine& machine) {
   return SwitchSlowly(machine, next);
 }
 
+[[gnu::noinline]] Transfer SuspendUnbiased(Machine& machine) {
+  RunQueue<Goroutine>& queue = machine.processor->queue;
+  Goroutine* next = queue.empty() ? nullptr : queue.Pop(machine.bias);
+  return next != nullptr ? SwitchToDequeued(machine, *next) : SuspendSlowly(machine);
+}
+
 bool WakesSlowly(const Goroutine& goroutine) {
   return (goroutine.traits & (Goroutine::kOwnsThread | Goroutine::kInBubble)) != 0;
 }
@@ -68,6 +74,14 @@ bool WakesSlowly(const Goroutine& goroutine) {
 [[gnu::noinline]] void WakeSlowly(Goroutine& goroutine) {
   if (goroutine.Has(Goroutine::kInBubble)) return goroutine.bubble->Ready(goroutine);
   ScheduleElsewhere(goroutine);
+}
+
+[[gnu::noinline]] void WakeInFull(Machine& machine, Goroutine& goroutine) {
+  Trace(machine, TraceEvent::kWake, machine.processor, &goroutine);
+  goroutine.wait_reason.store(WaitReason::kRunnable, kRelaxed);
+  if (machine.processor == nullptr || WakesSlowly(goroutine)) return WakeSlowly(goroutine);
+  machine.processor->queue.PushNext(machine.bias, &goroutine);
+  AnnounceWork(*machine.processor);
 }
 
 [[gnu::noinline]] Transfer YieldSlowly(Machine& machine) {
@@ -126,9 +140,8 @@ Transfer Suspend(Thread& thread) {
   Machine& machine = AsMachine(thread);
   Processor* processor = machine.processor;
   if (processor != nullptr && machine.current->traits == 0 && processor->BeginTurn()) [[likely]] {
-    if (Goroutine* next = processor->queue.Pop(machine.bias)) [[likely]] {
-      return SwitchToDequeued(machine, *next);
-    }
+    Goroutine* next = processor->queue.TryPop(machine.bias);
+    return next != nullptr ? SwitchToDequeued(machine, *next) : SuspendUnbiased(machine);
   }
   return SuspendSlowly(machine);
 }
@@ -150,15 +163,24 @@ Transfer Yield(Thread& thread) {
 
 void Wake(Thread& thread, Goroutine* goroutine) {
   Processor* processor = AsMachine(thread).processor;
-  Trace(AsMachine(thread), TraceEvent::kWake, processor, goroutine);
   race::Waking(*goroutine);
-  goroutine->wait_reason.store(WaitReason::kRunnable, kRelaxed);
-  if (processor == nullptr || WakesSlowly(*goroutine)) [[unlikely]] {
-    return WakeSlowly(*goroutine);
-  }
   goroutine->context.Prefetch();
-  processor->queue.PushNext(thread.bias, goroutine);
+  if (processor == nullptr || WakesSlowly(*goroutine) || tracing.load(kRelaxed)) [[unlikely]] {
+    return WakeInFull(AsMachine(thread), *goroutine);
+  }
+  goroutine->wait_reason.store(WaitReason::kRunnable, kRelaxed);
+  if (!processor->queue.TryPushNext(thread.bias, goroutine)) [[unlikely]] {
+    return WakeInFull(AsMachine(thread), *goroutine);
+  }
+  if (!asymmetric_fences) __builtin_unreachable();  // There would be no bias.
   AnnounceWork(*processor);
+}
+
+bool OthersRunnable() {
+  const Entry entry;
+  const Machine& machine = AsMachine(entry.thread());
+  return machine.processor != nullptr && machine.current->traits == 0 &&
+         !machine.processor->queue.empty();
 }
 
 void WakeList::Add(Goroutine* goroutine) {

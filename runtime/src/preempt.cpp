@@ -57,7 +57,8 @@ bool CountTick(Processor& processor) {
 }
 
 void OnTick(Machine& machine) {
-  if (machine.lease.inside()) {
+  // A Mutex takes its bias without entering the runtime.
+  if (machine.lease.inside() || machine.bias.busy()) {
     if (machine.processor != nullptr && CountTick(*machine.processor)) {
       machine.lease.Raise(Lease::kPreempt);
     }

@@ -33,9 +33,22 @@ class RunQueue {
 
   [[gnu::always_inline]] void PushNext(BiasOwner& self, Item* item) {
     const Guard guard(self, lock_);
-    if (next_ != nullptr) waiting_.PushBack(next_);
-    next_ = item;
-    Count(1);
+    PushNextLocked(item);
+  }
+
+  // As PushNext and Pop, but they do nothing unless the lock is biased, and so call nothing.
+  [[gnu::always_inline]] bool TryPushNext(BiasOwner& self, Item* item) {
+    if (!lock_.TryLockBiased(self)) return false;
+    PushNextLocked(item);
+    self.End();
+    return true;
+  }
+  [[gnu::always_inline]] Item* TryPop(BiasOwner& self) {
+    if (!lock_.TryLockBiased(self)) return nullptr;
+    Item* item = PopLocked();
+    if (item != nullptr) Count(-1);
+    self.End();
+    return item;
   }
 
   [[gnu::always_inline]] void PushNew(BiasOwner& self, Item* item) {
@@ -90,6 +103,13 @@ class RunQueue {
   }
 
  private:
+  [[gnu::always_inline]] void PushNextLocked(Item* item) {
+    if (next_ != nullptr) [[unlikely]]
+      waiting_.PushBack(next_);
+    next_ = item;
+    Count(1);
+  }
+
   [[gnu::always_inline]] Item* PopLocked() {
     last_new_ = nullptr;
     if (next_ != nullptr) return std::exchange(next_, nullptr);

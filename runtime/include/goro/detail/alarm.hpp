@@ -47,8 +47,16 @@ class Alarm {
   [[nodiscard]] TimePoint Now() const;
 
   // For a change that must be atomic with the derived class's state.
-  [[nodiscard]] BiasedLock& lock() const;
-  bool SetLocked(TimePoint when);
+  [[nodiscard]] BiasedLock& lock() const { return *lock_; }
+  bool SetLocked(TimePoint when) {
+    const bool was_pending = pending();
+    if (was_pending && when >= when_) {
+      when_ = when;
+    } else {
+      Schedule(when, false);
+    }
+    return was_pending;
+  }
   bool CancelLocked();
   [[nodiscard]] bool pending() const { return index_ != kNotPending; }
   [[nodiscard]] TimePoint when() const { return when_; }
@@ -64,6 +72,7 @@ class Alarm {
   void Schedule(TimePoint when, bool about_to_park);
 
   TimerHeap* heap_;
+  BiasedLock* lock_;  // The heap's.
   const Callback callback_;
   TimePoint when_;  // Never earlier than its key in the heap.
   uint32_t index_ = kNotPending;

@@ -38,6 +38,9 @@ class BiasOwner {
   }
   void End() { busy_.store(false, kRelease); }  // Pairs with the acquire load in Revoke.
 
+  // For the thread's own signal handler.
+  [[nodiscard]] bool busy() const { return busy_.load(kRelaxed); }
+
   // Roughly the nanoseconds that sharing locks with other threads has cost this one so far.
   [[nodiscard]] int64_t SharingCost() const { return backoff_.lost() + moves_ * kMoveCost; }
 

@@ -103,6 +103,9 @@ class WakeList {
   Goroutine* tail_ = nullptr;
 };
 
+// Whether Gosched would let another goroutine run, cheaply. Call it outside the runtime.
+bool OthersRunnable();
+
 // Parks for good, as an operation on a nil channel does.
 [[noreturn]] void ParkForever(WaitReason reason);
 

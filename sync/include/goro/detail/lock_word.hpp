@@ -35,31 +35,22 @@ class LockWord {
   // Call these two outside the runtime. Add returns the old value.
   [[nodiscard, gnu::always_inline]] bool Swap(uint64_t expected, uint64_t desired) {
     if (shared()) return word_.compare_exchange_strong(expected, desired, kAcqRel, kRelaxed);
-    {
-      const Entry entry;
-      if (TryLockPrivate(entry.thread().bias)) [[likely]] {
-        if (PlainSwap(expected, desired)) [[likely]] {
-          entry.thread().bias.End();
-          return true;
-        }
-        entry.thread().bias.End();
-        return false;
-      }
-    }
-    return SwapUnbiased(expected, desired);
+    BiasOwner* self = TryLockPrivate();
+    if (self == nullptr) [[unlikely]]
+      return SwapUnbiased(expected, desired);
+    const bool swapped = PlainSwap(expected, desired);
+    self->End();
+    return swapped;
   }
 
   [[gnu::always_inline]] uint64_t Add(uint64_t delta) {
     if (shared()) return word_.fetch_add(delta, kAcqRel);
-    {
-      const Entry entry;
-      if (TryLockPrivate(entry.thread().bias)) [[likely]] {
-        const uint64_t old = PlainAdd(delta);
-        entry.thread().bias.End();
-        return old;
-      }
-    }
-    return AddUnbiased(delta);
+    BiasOwner* self = TryLockPrivate();
+    if (self == nullptr) [[unlikely]]
+      return AddUnbiased(delta);
+    const uint64_t old = PlainAdd(delta);
+    self->End();
+    return old;
   }
 
   [[nodiscard]] uint64_t Peek() const { return word_.load(kRelaxed); }
@@ -72,13 +63,17 @@ class LockWord {
   [[nodiscard]] std::atomic<uint64_t>& word() { return word_; }
 
  private:
-  [[gnu::always_inline]] bool TryLockPrivate(BiasOwner& self) const {
-    self.Begin();
-    if (lock_.BiasedTo(self) && !shared()) [[likely]] {
-      return true;
-    }
-    self.End();
-    return false;
+  // It touches no P, so it need not enter the runtime unless there is a notice to answer. Returns
+  // whom to End, or null.
+  [[gnu::always_inline]] BiasOwner* TryLockPrivate() const {
+    Thread* thread = CurrentThread();
+    if (kThreadSanitizer || thread == nullptr || thread->lease.Has(~0U)) [[unlikely]]
+      return nullptr;
+    thread->bias.Begin();
+    if (lock_.BiasedTo(thread->bias) && !shared()) [[likely]]
+      return &thread->bias;
+    thread->bias.End();
+    return nullptr;
   }
 
   // These three need the lock.
