@@ -47,6 +47,7 @@ class SlabPool {
     while (from.size() > keep) {
       Record* record = from.PopFront();
       record->slab->returned_to = true;
+      returned_to_ = true;
       GiveOne(record);
     }
   }
@@ -122,6 +123,8 @@ class SlabPool {
   // Takes out the unused slabs, and the free records that may have been used since the last time.
   void Detach(IntrusiveList<Slab<Record>>& unused, IntrusiveList<Record>& dirty) {
     const std::lock_guard hold(lock_);
+    // The walk takes milliseconds with a million goroutines, which an idle process must not pay.
+    if (!std::exchange(returned_to_, false)) return;
     with_room_ = {};
     Slab<Record>* kept = nullptr;
     for (Slab<Record>* slab = mapped_.load(kRelaxed); slab != nullptr;) {
@@ -147,6 +150,7 @@ class SlabPool {
   std::mutex unmap_lock_;  // Comes before lock_. Never taken inside the runtime.
   std::mutex lock_;
   IntrusiveList<Slab<Record>> with_room_;  // Under lock_.
+  bool returned_to_ = false;               // Since the last Trim. Under lock_.
   Atomic<Slab<Record>*> mapped_{nullptr};  // Written under lock_.
 };
 
