@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <exception>
 #include <initializer_list>
@@ -36,6 +37,12 @@ alignas(16) std::array<char, size_t{512} << 10> last_stack;  // The dying thread
 
 bool quit_was_ignored = false;  // Set before main.
 
+// ThreadSanitizer would take over _exit, and complain that the thread is hidden from it.
+[[noreturn]] void EndProcess(int /*signal*/ = 0) {
+  syscall(SYS_exit_group, kFatalStatus);
+  __builtin_unreachable();
+}
+
 [[noreturn]] void AwaitTheEnd() {
   Registers here;
   goro_capture_registers(&here);
@@ -54,7 +61,7 @@ void PrintDump(const Registers* caller) {
   // A fault while unwinding would otherwise overwrite the handler that may have called this.
   const stack_t none{.ss_sp = nullptr, .ss_flags = SS_DISABLE, .ss_size = 0};
   sigaltstack(&none, nullptr);
-  std::signal(SIGALRM, [](int /*signal*/) { _exit(kFatalStatus); });
+  std::signal(SIGALRM, EndProcess);
   AcceptOnly({SIGSEGV, SIGALRM});
   alarm(kStallSeconds);
 
@@ -66,13 +73,15 @@ void PrintDump(const Registers* caller) {
   Arena arena;
   Snapshot snapshot(arena);
   TakeSnapshot({.self = self, .caller = caller}, snapshot);
-  std::signal(SIGSEGV, [](int /*signal*/) { _exit(kFatalStatus); });
+  std::signal(SIGSEGV, EndProcess);
   WriteToStderr("\n");
   FormatSnapshot(snapshot, [](std::string_view part) {
     alarm(0);  // Whoever reads stderr may take their time.
     WriteToStderr(part);
     alarm(kStallSeconds);
   });
+  // What the program printed last is often the best clue. A stopped thread may hold the lock.
+  if (ftrylockfile(stdout) == 0) std::fflush(stdout);
 }
 
 [[noreturn]] void Die(std::initializer_list<std::string_view> message, bool show_caller = true) {
@@ -87,9 +96,7 @@ void PrintDump(const Registers* caller) {
     goro_capture_registers(&here);
     CallOnStack(last_stack.end(), [&] { PrintDump(show_caller ? &here : nullptr); });
   }
-  // ThreadSanitizer would take over _exit, and complain that the thread is hidden from it.
-  syscall(SYS_exit_group, kFatalStatus);
-  __builtin_unreachable();
+  EndProcess();
 }
 
 void OnQuit(int signal) {

@@ -74,7 +74,7 @@ class DeadlockTest(SubjectTest):
 
     def test_shows_who_waits_where(self):
         errors = self.finish(self.start("stuck_main"), 2)
-        self.assertRegex(errors, r'thread \d+ "main" \[chan receive, .*\]:\n(    .*\n)*.*WaitForever')
+        self.assertRegex(errors, r'"main" \[chan receive, .*\]:\n(    .*\n)*    .*WaitForever')
         self.assertRegex(errors, WORKER)
 
     def test_is_not_reported_while_anything_may_yet_happen(self):
@@ -111,6 +111,12 @@ class FatalTest(SubjectTest):
 
     def test_only_the_first_of_several_is_reported(self):
         self.assertEqual(self.fatal("many_at_once", "many\n").count("fatal error"), 1)
+
+    def test_returning_from_main_does_not_hide_it(self):
+        self.finish(self.start("beside_exit"), 2)
+
+    def test_buffered_output_is_not_lost(self):
+        self.assertEqual(self.start("after_printing").stdout.read(), "buffered")
 
     def test_sigquit_dumps_even_in_a_background_job(self):
         for prefix in ((), ("sh", "-c", 'trap "" QUIT; exec "$@"', "sh")):

@@ -210,6 +210,15 @@ Scenarios FatalErrors() {
          for (int i = 0; i < 8; ++i) std::thread([] { goro::Sleep(5ms), Fatal("many"); }).detach();
          goro::Sleep(1h);
        }},
+      {"beside_exit",
+       [] {
+         std::array<int, 2> errors{};
+         Expect(pipe(errors.data()) == 0 && dup2(errors[1], STDERR_FILENO) >= 0);
+         Expect(dup2(errors[0], STDIN_FILENO) >= 0);
+         Go([] { Fatal("beside exit"); });
+         ReadInput();
+       }},
+      {"after_printing", [] { std::fputs("buffered", stdout), WaitForever(); }},
       {"ready",
        [] {
          BecomeReady();
