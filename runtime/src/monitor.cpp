@@ -14,6 +14,7 @@
 #include "exit.hpp"
 #include "handoff.hpp"
 #include "housekeeping.hpp"
+#include "poller.hpp"
 #include "scheduler.hpp"
 #include "settings.hpp"
 #include "trace.hpp"
@@ -29,11 +30,12 @@ constexpr Nanos kLongTurn = 3 * kMillisecond;
 // A thread that computes this long without being preempted loses its P, and runs on without one.
 constexpr Nanos kTurnWithoutTicks = 5 * kMillisecond;
 constexpr Nanos kTurnDespiteTicks = 50 * kMillisecond;  // The program has taken over the signal.
-// A thread that is blocked for this long loses its P though nothing waits, so the monitor can
-// sleep.
+// A thread blocked for this long loses its P though nothing waits, so that the monitor can sleep.
 constexpr Nanos kLongBlock = 10 * kMillisecond;
 // A thread that is asleep inside the runtime for this long waits for a suspended thread's lock.
 constexpr Nanos kStuckInside = 5 * kMillisecond;
+// Longer than it takes to start a thread.
+constexpr Nanos kLastingShortage = 10 * kMillisecond;
 
 int timer_fd = -1;  // Set once.
 Atomic<Nanos> planned_look{0};
@@ -96,6 +98,7 @@ class Monitor {
       if (busy && scheduler.watch.state() == Watch::State::kVacant && !scheduler.idle.empty()) {
         CallWatcher();
       }
+      if (CoverForMissingThreads(now)) last_active = now;
       if (WatchOverExit(now) || busy) last_active = now;
       period = alert ? kShortestPeriod
                      : std::min(period + period / 2, busy ? kBusyPeriod : kLongestMonitorPeriod);
@@ -104,6 +107,21 @@ class Monitor {
   }
 
  private:
+  // Timers and sockets wake plain threads too, which must not have to wait for an M. Returns
+  // whether a P or the watch lacks one.
+  bool CoverForMissingThreads(Nanos now) {
+    const bool unwatched = scheduler.watch.state() == Watch::State::kAwake &&
+                           scheduler.watcher.load(kRelaxed) == nullptr;
+    const bool missing = unwatched || !scheduler.orphans.empty();
+    short_since_ = missing ? std::min(short_since_, now) : kNever;
+    if (!missing || now - short_since_ < kLastingShortage) return missing;
+    for (Processor* processor : AllProcessors()) processor->timers.Fire(self_, now);
+    WakeList woken;
+    if (PollerInUse()) Poll(self_, woken);
+    woken.WakeAll(self_);
+    return true;
+  }
+
   // Returns true if the P is worth another look soon.
   bool Look(Processor& processor, Nanos now) {
     Sighting& last = sightings_[processor.id];
@@ -174,6 +192,7 @@ class Monitor {
   }
 
   Machine& self_ = *CurrentMachine();
+  Nanos short_since_ = kNever;
   std::array<Sighting, kMaxProcs> sightings_{};
 };
 
