@@ -9,3 +9,5 @@ if(boost_fiber_FOUND)
   goro_program(goro_rivals SOURCES rivals.cpp LIBRARIES Boost::fiber Threads::Threads)
   target_compile_features(goro_rivals PRIVATE cxx_std_20)
 endif()
+
+goro_add_subdirectories()
