@@ -171,8 +171,10 @@ class Monitor {
     (why == TraceEvent::kHandOff ? scheduler.handoffs : scheduler.preemptions)
         .fetch_add(1, kRelaxed);
     Trace(self_, why, &processor, nullptr);
-    // The thread may be blocked on a lock that a suspended one holds.
-    PassOn(self_, processor, Precedence::kSuspended);
+    // The thread may be blocked on a lock that a suspended one holds. But without ticks nothing
+    // else serves the P's own queue, so there the two take turns.
+    const bool own_turn = !machine.has_ticks.load(kRelaxed) && self_.Random(2) == 0;
+    PassOn(self_, processor, own_turn ? Precedence::kOwnWork : Precedence::kSuspended);
     return true;
   }
 
