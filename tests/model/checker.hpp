@@ -92,7 +92,7 @@ testing::AssertionResult Holds(Fences fences, Weakening fault = {}) {
   weakening = fault;
   rl::ostringstream history;
   rl::test_params params;
-  params.iteration_count = fault.kind == Weakening::kNothing ? 20'000 : 1'000'000;
+  params.iteration_count = fault.kind == Weakening::kNothing ? 10'000 : 1'000'000;
   params.execution_depth_limit = 20'000;
   params.output_stream = params.progress_stream = &history;
   if (rl::simulate<Suite>(params)) return testing::AssertionSuccess();

@@ -36,6 +36,7 @@ struct Owners : std::array<BiasOwner, kThreads> {
 class BiasedLockModel : public Model {
   void Thread(int index) override {
     for (int turn = 0; turn < 3; ++turn) {
+      if (rl::rand(8) == 0) owners_[index].Renounce();
       if (rl::rand(4) == 0) {
         const Guard outer(owners_[index], locks_[0], Guard::Outer{});
         Touch(0);
@@ -86,7 +87,11 @@ class RunQueueModel : public Model {
       item.runs = 0;
       Push(self, item);
     }
+    if (rl::rand(4) == 0) {
+      for (IntrusiveList<Item> all = queue_.TakeAll(self); !all.empty();) Run(*all.PopFront());
+    }
     while (!queue_.empty()) {
+      if (Item* item = queue_.TryPop(self)) Run(*item);
       if (Item* item = queue_.Pop(self)) Run(*item);
     }
   }
@@ -95,7 +100,8 @@ class RunQueueModel : public Model {
     IntrusiveList<Item> one;
     switch (rl::rand(5)) {
       case 0:
-        return queue_.PushNext(self, &item);
+        if (!queue_.TryPushNext(self, &item)) queue_.PushNext(self, &item);
+        return;
       case 1:
         return Run(*queue_.Rotate(self, &item));
       case 2:

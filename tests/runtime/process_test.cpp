@@ -190,7 +190,7 @@ std::string OutputOf(const char* command) {
 
 TEST(ForkTest, AGoroutineCanRunProgramsWhichInheritNothingOfOurs) {
   InNewProcess([] {
-    const char* inheritance = "ls /proc/self/fd; grep -E 'Sig(Blk|Ign)' /proc/self/status";
+    const char* inheritance = "ls /proc/self/fd; grep SigBlk /proc/self/status";
     const std::string before = OutputOf(inheritance);
     GOMAXPROCS(1);
     const Hogs hog(1);

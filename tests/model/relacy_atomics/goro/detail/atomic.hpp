@@ -152,7 +152,7 @@ inline void Relax(uint32_t /*attempt*/) { rl::yield(1, RL_INFO); }
 
 class Backoff {
  public:
-  static void Wait(uint32_t attempt) { Relax(attempt); }
+  static void Wait(uint32_t attempt, const Atomic<uint32_t>& /*activity*/) { Relax(attempt); }
   static int64_t lost() { return 0; }
 };
 
