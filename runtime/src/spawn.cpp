@@ -112,7 +112,11 @@ uint64_t NewId(Machine& machine) {
 [[noreturn, gnu::noinline]] void FinishSlowly(Machine& machine) {
   machine.must_exit = machine.current->Has(Goroutine::kOwnsThread);
   machine.current->thread_locks = 0;
-  if (machine.bubble != nullptr) machine.bubble->End(machine);
+  if (machine.bubble != nullptr) {
+    // Its end may bring the verdict, and the report must not find it alive.
+    machine.current->wait_reason.store(WaitReason::kDead, kRelaxed);
+    machine.bubble->End(machine);
+  }
   LeaveStack(machine, Retire(machine));
 }
 
