@@ -33,7 +33,6 @@ absl::Status ConnImpl::CloseWrite() {
   return absl::UnimplementedError("connection cannot be half closed");
 }
 absl::Status ConnImpl::Control(ControlFunction /*function*/) { return NoDescriptor(); }
-// NOLINTNEXTLINE(performance-unnecessary-value-param): those that override it keep the callback.
 bool ConnImpl::OnHangup(std::function<void()> /*callback*/) { return false; }
 
 absl::Status ListenerImpl::SetDeadline(TimePoint /*deadline*/) {

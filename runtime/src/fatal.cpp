@@ -148,7 +148,7 @@ void FatalException() {
       throw;
     } catch (const std::exception& exception) {
       what = exception.what();  // The outer handler keeps it alive.
-    } catch (...) {             // NOLINT(bugprone-empty-catch): its type is all that is known.
+    } catch (...) {             // Its type is all that is known.
     }
   }
   if (CurrentThread()->bubble != nullptr) {

@@ -96,12 +96,12 @@ bool PollerHasEvents() {
 }
 
 void Poll(Machine& machine, WakeList& woken) {
-  Events events;  // NOLINT(*-member-init)
+  Events events;
   Deliver(machine, Fetch(events, 0), woken);
 }
 
 void SleepInPoller(Machine& machine, WakeList& woken) {
-  Events events;  // NOLINT(*-member-init)
+  Events events;
   const std::span fetched = Fetch(events, -1);
   {
     SchedulerLock lock;

@@ -19,8 +19,6 @@ constexpr Nanos kDeferral = 50 * kMicrosecond;
 constinit Scheduler scheduler;
 constinit ProcessorTable processor_table;
 
-// NOLINTBEGIN(readability-convert-member-functions-to-static): `this` shows that the lock is held.
-
 SchedulerLock::~SchedulerLock() {
   scheduler.lock.unlock();
   for (size_t i = 0; i < note_count_; ++i) notes_[i]->Post();
@@ -147,8 +145,6 @@ void SchedulerLock::PushGlobal(Goroutine* goroutine) {
   scheduler.global_reserved_until.store(0, kRelaxed);
   CallWatcher();
 }
-
-// NOLINTEND(readability-convert-member-functions-to-static)
 
 void CallWatcher() {
   SchedulerLock lock;

@@ -36,7 +36,7 @@ void Protect(const Stack& stack, int access) {
 
 // Returns a free place in `loans`.
 size_t MakeRoom() {
-  static std::minstd_rand random;  // NOLINT(cert-*): under loan_lock, and no secret.
+  static std::minstd_rand random;  // Under loan_lock, and no secret.
   for (int tries = 0; loan_count >= kUsualLoans && tries < 32; ++tries) {
     const size_t place = random() % loan_count;
     State seen = State::kLent;

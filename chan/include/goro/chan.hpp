@@ -112,7 +112,7 @@ class Sender {
     return outcome == Outcome::kDone;
   }
 
-  bool TrySend() const  // NOLINT(modernize-use-nodiscard)
+  bool TrySend() const
     requires std::same_as<T, Unit>
   {
     return TrySend(Unit{});
@@ -151,14 +151,14 @@ class RecvChan : public detail::ChanHandle<T> {
 
   // Parks until there is a value. Returns nothing once the channel is closed and drained. On a nil
   // channel it parks for good.
-  [[gnu::always_inline]] std::optional<T> Recv() const {  // NOLINT(modernize-use-nodiscard)
+  [[gnu::always_inline]] std::optional<T> Recv() const {
     std::optional<T> value;
     detail::ReceiveFrom(CoreOf(*this), value);
     return value;
   }
 
   // Returns nothing if no value is ready, or the channel is closed; Select tells which.
-  std::optional<T> TryRecv() const {  // NOLINT(modernize-use-nodiscard)
+  std::optional<T> TryRecv() const {
     auto* channel = static_cast<detail::TypedChan<T>*>(CoreOf(*this));
     if (channel == nullptr) return std::nullopt;
     if (channel->timed()) channel->CatchUp();
@@ -188,7 +188,6 @@ class RecvChan<T>::Iterator {
 
   [[gnu::always_inline]] explicit Iterator(detail::ChanCore* core) : core_(core) { ++*this; }
 
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
   reference operator*() const { return static_cast<reference>(*value_); }
 
   [[gnu::always_inline]] Iterator& operator++() {

@@ -135,8 +135,8 @@ template <int... kPositions, class... Cases>
 
 template <class... Cases>
 [[gnu::always_inline]] inline Choice ChooseSlowly(Cases&... cases) {
-  std::array<Slot, sizeof...(Cases)> slots;         // NOLINT(*-member-init)
-  std::array<ChanCore*, sizeof...(Cases)> scratch;  // NOLINT(*-member-init)
+  std::array<Slot, sizeof...(Cases)> slots;
+  std::array<ChanCore*, sizeof...(Cases)> scratch;
   size_t next = 0;
   (cases.Describe(slots[next++]), ...);
   const int position = SelectAmong(slots, scratch);

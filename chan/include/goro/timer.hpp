@@ -92,10 +92,8 @@ class Timer : public detail::TimerHandle {
 
   // Both return true until the value has been received, or the function has been started, or the
   // timer has been stopped. Both throw Panic on a nil Timer.
-  bool Stop() const {  // NOLINT(modernize-use-nodiscard)
-    return Control("time: Stop called on uninitialized Timer").Stop();
-  }
-  bool Reset(detail::Duration duration) const {  // NOLINT(modernize-use-nodiscard)
+  bool Stop() const { return Control("time: Stop called on uninitialized Timer").Stop(); }
+  bool Reset(detail::Duration duration) const {
     return Control("time: Reset called on uninitialized Timer").Reset(duration);
   }
 };

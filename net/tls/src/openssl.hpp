@@ -23,7 +23,7 @@ using Owned = std::unique_ptr<T, Free>;
 
 // Empties the queue, and describes the first error in it, which is the cause of the others.
 inline std::string TakeError() {
-  const unsigned long code = ERR_get_error();  // NOLINT(google-runtime-int)
+  const unsigned long code = ERR_get_error();
   ERR_clear_error();
   if (ERR_SYSTEM_ERROR(code)) return std::generic_category().message(ERR_GET_REASON(code));
   const char* reason = ERR_reason_error_string(code);

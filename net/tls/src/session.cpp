@@ -58,7 +58,6 @@ BIO_METHOD* Session::NewTransport() {
     *count = size;
     return 1;
   });
-  // NOLINTNEXTLINE(google-runtime-int)
   BIO_meth_set_ctrl(method, [](BIO*, int command, long, void*) -> long {
     return command == BIO_CTRL_FLUSH ? 1 : 0;
   });

@@ -269,7 +269,7 @@ class TypedChan : public ChanCore {
       return sink(*static_cast<Value*>(sender.value));
     std::optional<Value> converted;
     sender.convert(sender.value, &converted);
-    sink(*converted);  // NOLINT(bugprone-unchecked-optional-access)
+    sink(*converted);
   }
 
   // Returns false if it was woken by Close.
@@ -309,7 +309,6 @@ class TypedChan<T>::WithBuffer final : public TypedChan<T> {
 
 template <class T>
 TypedChan<T>* TypedChan<T>::Make(size_t capacity) {
-  // NOLINTNEXTLINE(bugprone-sizeof-expression): the values may well be pointers.
   void* memory = AllocateChan(WithBuffer::kHeader, capacity, sizeof(Value), WithBuffer::kAlignment);
   return ::new (memory) WithBuffer(capacity);
 }

@@ -33,12 +33,11 @@ boost::asio::io_context::executor_type AsioExecutor();
 // It works with any executor and on plain threads. If the operation is dropped, as when its
 // io_context is destroyed, the call throws system_error with operation_aborted.
 struct UseGoroutine {};
-inline constexpr UseGoroutine use_goroutine;  // NOLINT(readability-identifier-naming)
+inline constexpr UseGoroutine use_goroutine;
 
 // A Conn as a SyncReadStream and SyncWriteStream, for asio::read_until, Beast's HTTP and WebSocket,
 // and the like. Its calls park. The end of the stream is error::eof, a deadline is
 // error::timed_out, and a closed Conn is error::operation_aborted.
-// NOLINTBEGIN(readability-identifier-naming): the names are Asio's.
 class AsioStream {
  public:
   using executor_type = boost::asio::io_context::executor_type;
@@ -47,7 +46,6 @@ class AsioStream {
   explicit AsioStream(const Conn& conn) : conn_(conn) {}
 
   [[nodiscard]] const Conn& conn() const { return conn_; }
-  // NOLINTNEXTLINE(readability-convert-member-functions-to-static)
   executor_type get_executor() { return AsioExecutor(); }
   AsioStream& lowest_layer() { return *this; }
 
@@ -106,7 +104,6 @@ class AsioStream {
 // How Beast ends a WebSocket: the server closes first, and each side waits briefly for the other.
 void teardown(boost::beast::role_type role, AsioStream& stream, boost::system::error_code& error);
 void beast_close_socket(AsioStream& stream);
-// NOLINTEND(readability-identifier-naming)
 
 }  // namespace goro::net
 
@@ -115,7 +112,6 @@ class boost::asio::async_result<goro::net::UseGoroutine, Return(Results...)> {
   using Completion = goro::detail::AsioCompletion<std::decay_t<Results>...>;
 
  public:
-  // NOLINTBEGIN(readability-identifier-naming)
   using return_type = decltype(std::declval<Completion>().Await());
 
   template <class Initiation, class... Args>
@@ -126,5 +122,4 @@ class boost::asio::async_result<goro::net::UseGoroutine, Return(Results...)> {
                                          std::forward<Args>(args)...);
     return completion.Await();
   }
-  // NOLINTEND(readability-identifier-naming)
 };

@@ -110,7 +110,7 @@ class Conn : public Handle<Conn, ConnImpl> {
   //
   // It replaces the earlier callback, and nullptr only removes that. Returns true if there was one
   // that had not started, and now never will. A callback that holds this Conn keeps it open.
-  bool OnHangup(std::function<void()> callback) const {  // NOLINT(*-use-nodiscard)
+  bool OnHangup(std::function<void()> callback) const {
     return impl().OnHangup(std::move(callback));
   }
 

@@ -29,10 +29,8 @@ Transfer Suspend(Thread& thread);
 
 // Publishes the goroutine that was left. Pairs with the acquire load in SavedContext::Take.
 [[gnu::always_inline]] inline void FinishSwitch(Transfer transfer) {
-  // NOLINTBEGIN(performance-no-int-to-ptr)
   reinterpret_cast<Atomic<void*>*>(static_cast<uintptr_t>(transfer >> 64))
       ->store(reinterpret_cast<void*>(static_cast<uintptr_t>(transfer)), kRelease);
-  // NOLINTEND(performance-no-int-to-ptr)
 }
 
 // The two halves of Entry, for the few places where they are not one scope.
