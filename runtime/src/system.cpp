@@ -10,6 +10,7 @@
 #include <charconv>
 #include <cstring>
 
+#include "goro/detail/sanitizers.hpp"
 #include "goro/panic.hpp"
 
 namespace goro::detail {
@@ -23,8 +24,11 @@ namespace goro::detail {
 bool FutexWait(Atomic<uint32_t>& word, uint32_t expected, Nanos deadline) {
   const KeepErrno keep;
   const timespec until = ToTimespec(deadline);
-  return syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected,
-                 deadline == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY) == 0 ||
+  // ThreadSanitizer runs a signal's handler only once the call has returned. One with a deadline
+  // does return, where one without is restarted.
+  const bool endless = deadline == kNever && !kThreadSanitizer;
+  return syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected, endless ? nullptr : &until,
+                 nullptr, FUTEX_BITSET_MATCH_ANY) == 0 ||
          errno != ETIMEDOUT;
 }
 
