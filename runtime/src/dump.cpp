@@ -75,6 +75,12 @@ class Formatter {
     return text_;
   }
 
+  std::string_view Format(const Backtrace& stack) {
+    text_.clear();
+    PrintStack(stack);
+    return text_;
+  }
+
  private:
   friend void AbslFormatFlush(Formatter* self, absl::string_view part) {
     self->text_.append(part.data(), part.size());
@@ -219,14 +225,25 @@ std::array<char, 432> Label(const Goroutine& goroutine) {
 
 void FormatSnapshot(Snapshot& snapshot, absl::FunctionRef<void(std::string_view)> write) {
   std::pmr::memory_resource* memory = snapshot.groups.get_allocator().resource();
+  Formatter formatter(memory);
+  // Stacks that differ only in what is not shown, such as the way that they took a lock, are one.
+  std::pmr::map<std::pmr::string, const Backtrace*> first_with_text(memory);
+  decltype(snapshot.groups) merged(memory);
+  for (auto& [kind, members] : snapshot.groups) {
+    Snapshot::Kind shown = kind;
+    shown.stack = first_with_text.emplace(formatter.Format(*kind.stack), kind.stack).first->second;
+    Members& all = merged[shown];
+    if (all.size() < members.size()) all.swap(members);
+    all.insert(all.end(), members.begin(), members.end());
+    write("");
+  }
   // Small groups come first: the one that differs is usually the one to look at.
   std::pmr::vector<decltype(snapshot.groups)::pointer> groups(memory);
-  for (auto& group : snapshot.groups) groups.push_back(&group);
+  for (auto& group : merged) groups.push_back(&group);
   std::ranges::sort(groups, {}, [](const auto* group) {
     const auto& [kind, members] = *group;
     return std::tuple(kind.rank, kind.goroutine, members.size(), members.front().id);
   });
-  Formatter formatter(memory);
   for (auto* group : groups) {
     if (group != groups.front()) write("\n");
     write(formatter.Format(group->first, group->second));

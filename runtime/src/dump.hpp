@@ -22,7 +22,8 @@ std::array<char, 432> Label(const Goroutine& goroutine);
 
 struct Snapshot;
 
-// Passes the text to `write`, an entry at a time. It does not call malloc.
+// Passes the text to `write`, an entry at a time, and empty pieces while it prepares them. It does
+// not call malloc.
 void FormatSnapshot(Snapshot& snapshot, absl::FunctionRef<void(std::string_view)> write);
 
 }  // namespace goro::detail

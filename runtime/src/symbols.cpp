@@ -9,6 +9,7 @@
 #include "absl/debugging/internal/demangle.h"
 #include "absl/debugging/symbolize.h"
 #include "goro/detail/atomic.hpp"
+#include "goro/detail/race.hpp"
 
 #ifdef GORO_LIBBACKTRACE_HEADER
 #include GORO_LIBBACKTRACE_HEADER
@@ -72,6 +73,7 @@ bool VisitSourceLines(uintptr_t pc, Visit visit) {
 }  // namespace
 
 void Symbolize(uintptr_t pc, Visit visit) {
+  const race::Hidden hidden;  // TSan cannot see how the libraries guard their caches.
 #ifdef GORO_LIBBACKTRACE_HEADER
   if (VisitSourceLines(pc, visit)) return;
 #endif

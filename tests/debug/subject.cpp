@@ -196,13 +196,13 @@ Scenarios FatalErrors() {
        [] {
          // malloc_stats prints with malloc's lock held.
          Culprit([] {
+           if (goro::detail::kSanitized) Fatal("in malloc");  // It has its own allocator.
            stderr = fopencookie(
                nullptr, "w",
                {nullptr, [](void*, const char*, size_t) -> ssize_t { Fatal("in malloc"); }, nullptr,
                 nullptr});
            std::setvbuf(stderr, nullptr, _IONBF, 0);
            malloc_stats();
-           Fatal("in malloc");  // A sanitizer has replaced it.
          });
        }},
       {"many_at_once",

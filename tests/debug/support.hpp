@@ -12,7 +12,7 @@
 
 namespace goro::test {
 
-inline constexpr bool kSanitized = detail::kAddressSanitizer || detail::kThreadSanitizer;
+using detail::kSanitized;
 
 // After a call, keeps that from being a tail call, so that the caller has a frame.
 inline void KeepFrame() { asm volatile("" ::: "memory"); }
