@@ -201,7 +201,7 @@ class GdbTest(SubjectTest):
         self.assertRegex(listing, r'1 "worker" \[chan receive\] created at .*subject.cpp:\d+\n')
         self.assertRegex(listing, r'2 "reader" \[running\] on thread \d+ created at')
         self.assertIn("There is no goroutine 99.", listing)
-        self.assertRegex(worker, r"(?s)WaitForever.*Worker.*ticket = 42")
+        self.assertRegex(worker, r"(?s)WaitForever.*Worker.*(number=|ticket = )42")
         self.assertIn("ReadInput", reader)
         for stack in (worker, reader):
             self.assertRegex(stack, r"goro_goroutine_entry \(\).*\n$")
