@@ -7,6 +7,7 @@
 #include "poller.hpp"
 #include "scheduler.hpp"
 #include "steal.hpp"
+#include "steer.hpp"
 #include "trace.hpp"
 
 namespace goro::detail {
@@ -104,7 +105,9 @@ bool GiveWay(Machine& machine) {
   if (scheduler.suspended.empty()) return false;
   machine.processor = nullptr;
   lock.Unbind(processor);
-  return lock.GiveToSuspended(processor);
+  lock.GiveToSuspended(processor);
+  SteerToThisCore(processor);
+  return true;
 }
 
 bool HasOutsideWork(const Processor& processor, Nanos now) {

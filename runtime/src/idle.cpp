@@ -2,6 +2,7 @@
 
 #include "exit.hpp"
 #include "scheduler.hpp"
+#include "steer.hpp"
 #include "watcher.hpp"
 
 namespace goro::detail {
@@ -80,6 +81,7 @@ bool WaitForWork(Machine& machine) {
       scheduler.spares.PushFront(&machine);
     }
     if (!SleepAsSpare(machine)) return false;
+    EndSteering(machine);
   }
   ResumeUnlessExiting(machine);
   return true;

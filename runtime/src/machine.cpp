@@ -10,6 +10,7 @@
 #include "goro/panic.hpp"
 #include "pause.hpp"
 #include "start.hpp"
+#include "steer.hpp"
 
 namespace goro::detail {
 
@@ -123,6 +124,7 @@ void Rest(Machine& machine) {
   {
     const InView view(machine);
     machine.note.Wait();
+    EndSteering(machine);
   }
   ResumeUnlessExiting(machine);
 }

@@ -1,6 +1,7 @@
 // M: a thread that runs goroutines, or a plain thread that has called goro.
 #pragma once
 
+#include <sched.h>
 #include <sys/types.h>
 
 #include <cstdint>
@@ -68,6 +69,10 @@ struct alignas(128) Machine : Thread {
   Atomic<bool> has_ticks{false};
   timer_t tick_timer{};
   void* signal_stack = nullptr;
+
+  // Written, as `processor` is, by whoever hands it a P: see steer.hpp.
+  bool steered = false;
+  cpu_set_t usual_cores{};
 
   alignas(64) Note note;
   Atomic<State> state{State::kUnused};

@@ -14,6 +14,7 @@
 #include "scheduler.hpp"
 #include "settings.hpp"
 #include "signal_chain.hpp"
+#include "steer.hpp"
 #include "trace.hpp"
 
 namespace goro::detail {
@@ -110,6 +111,7 @@ bool StepAside(Machine& machine) {
   } else {
     lock.GiveToSuspended(processor);
   }
+  SteerToThisCore(processor);
   scheduler.suspended.PushBack(&machine);
   scheduler.preemptions.fetch_add(1, kRelaxed);
   return true;
