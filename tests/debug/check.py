@@ -196,7 +196,7 @@ class GdbTest(SubjectTest):
         commands = ["info goroutines", "goroutine 99 bt"]
         for command in ("goroutine 1 bt full", "goroutine 2 bt", "bt"):
             commands += [r"echo ----\n", command]
-        output = self.gdb(*prepare, *commands, *then)
+        output = self.gdb("handle SIGSEGV nostop noprint", *prepare, *commands, *then)
         listing, worker, reader, own = output.split("----\n")
         self.assertRegex(listing, r'1 "worker" \[chan receive\] created at .*subject.cpp:\d+\n')
         self.assertRegex(listing, r'2 "reader" \[running\] on thread \d+ created at')
