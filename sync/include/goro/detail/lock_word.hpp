@@ -55,8 +55,9 @@ class LockWord {
 
   [[nodiscard]] uint64_t Peek() const { return word_.load(kRelaxed); }
 
-  // Pairs with the release store in StaysPrivate.
-  [[nodiscard]] bool shared() const { return shared_.load(kAcquire); }
+  // Pairs with the release store in StaysPrivate. ThreadSanitizer must not see the load, which in
+  // an unlock follows NoteRelease.
+  [[nodiscard]] bool shared() const { return !kThreadSanitizer && shared_.load(kAcquire); }
 
   // Slow paths hold lock(), which also guards their queues, and change word() atomically.
   [[nodiscard]] BiasedLock& lock() { return lock_; }
