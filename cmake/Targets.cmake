@@ -5,6 +5,10 @@ set(GORO_PACKAGE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/goro)
 # Turns on the warnings that goro's own code is held to.
 function(goro_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra $<$<BOOL:${GORO_WERROR}>:-Werror>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,]*thread")
+    # It warns of every fence, Asio's too. ThreadSanitizer is told of ordering in other ways.
+    target_compile_options(${target} PRIVATE -Wno-tsan)
+  endif()
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF CXX_SCAN_FOR_MODULES OFF)
 endfunction()
 

@@ -1,10 +1,4 @@
 // The fences and waits that atomic.hpp declares.
-
-// GCC warns that ThreadSanitizer does not follow fences. These order nothing that it sees.
-#if defined(__SANITIZE_THREAD__) && !defined(__clang__)
-#pragma GCC diagnostic ignored "-Wtsan"
-#endif
-
 #include "fences.hpp"
 
 #include <linux/membarrier.h>
