@@ -44,7 +44,8 @@ absl::Status SystemError(std::string_view call, int error) {
   const bool no_ports = error == EADDRNOTAVAIL && call == "connect";
   absl::Status status(no_ports ? absl::StatusCode::kUnavailable : CodeOf(error),
                       absl::StrCat(ToAbsl(call), ": ", text));
-  status.SetPayload(kErrnoPayload, absl::Cord(absl::StrCat(error)));
+  // Clang 18 and GCC name Cord's constructor from a string differently, so it may not link.
+  status.SetPayload(kErrnoPayload, absl::Cord(absl::AlphaNum(error).Piece()));
   return status;
 }
 
