@@ -30,8 +30,12 @@ int64_t CountOthersRunnable() {
     const int64_t first = CountOnce(self);
     if (first != 0) return first;
     const int64_t second = CountOnce(self);
-    if (second != 0 || AllTurns() == turns) return second;
+    if (second != 0) return second;
+    if (AllTurns() == turns) break;
   }
+  const Entry entry;
+  race::Acquire(&goroutine_pool);  // Pairs with PrepareToPark.
+  return 0;
 }
 
 }  // namespace goro::detail

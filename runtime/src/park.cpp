@@ -131,6 +131,7 @@ void ScheduleElsewhere(Goroutine& goroutine) {
 Goroutine* PrepareToPark(Thread& thread, WaitReason reason) {
   const Processor* processor = AsMachine(thread).processor;
   Goroutine* self = thread.current;
+  race::Release(&goroutine_pool);  // Only CountOthersRunnable acquires it.
   self->wait_reason.store(reason, kRelaxed);
   self->parked_at.store(processor != nullptr ? processor->now : ReadClock(), kRelaxed);
   return self;

@@ -366,12 +366,14 @@ TEST_P(ConnTest, ClosesWithItsLastHandle) {
     Conn copy = ends.client;
     EXPECT_EQ(std::unordered_set<Conn>({copy, ends.client, ends.server}).size(), 2);
     ends.client = nullptr;
-    Go([&copy] {
+    WaitGroup writer;
+    writer.Go([&copy] {
       EXPECT_OK(copy.Write("still open"));
       Conn last = nullptr;
       std::swap(last, copy);
     });
     EXPECT_EQ(ReadToEnd(ends.server), "still open") << kind.name;
+    writer.Wait();
   }
 }
 
