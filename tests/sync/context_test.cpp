@@ -165,7 +165,7 @@ TEST_P(ContextTest, WithoutCancelKeepsOnlyValues) {
 
 TEST_P(ContextTest, ErrAndDoneNeverDisagree) {
   goro::Run([] {
-    for (int i = 0; i < 3000; ++i) {
+    for (int i = 0; i < Rounds(3000); ++i) {
       const CancelContext scope = WithCancel(Background());
       // By reference: the handle is destroyed while the call may still be running.
       Go([&scope] { scope.cancel(absl::AbortedError("why")); });
@@ -257,7 +257,7 @@ TEST_P(ContextAfterFuncTest, StopDestroysTheFunctionOnce) {
 TEST_P(ContextAfterFuncTest, OfStopAndCancelExactlyOneWins) {
   goro::Run([] {
     WaitGroup outcomes;
-    for (int i = 0; i < 3000; ++i) {
+    for (int i = 0; i < Rounds(3000); ++i) {
       outcomes.Add(1);  // A second outcome would panic, and none would hang.
       const CancelContext scope = WithCancel(Background());
       const StopFunc stop = AfterFunc(scope.ctx, [&] { outcomes.Done(); });

@@ -230,7 +230,7 @@ TEST_P(SemaphoreTest, CancelsThatRaceGrantsLoseNoUnit) {
 TEST_P(SemaphoreTest, MayBeDestroyedWhenAcquireReturns) {
   goro::Run([] {
     const Context cancellable = WithCancel(Background()).ctx;
-    for (int i = 0; i < 4000; ++i) {
+    for (int i = 0; i < Rounds(4000); ++i) {
       auto semaphore = std::make_unique<Semaphore>(1);
       ASSERT_TRUE(semaphore->TryAcquire(1));
       Go([raw = semaphore.get()] { raw->Release(1); });

@@ -232,7 +232,7 @@ TEST_P(RWMutexTest, WritersExcludeEverybody) {
 
 TEST_P(RWMutexTest, AdmittedReaderMayDestroyIt) {
   goro::Run([] {
-    for (int i = 0; i < 5000; ++i) {
+    for (int i = 0; i < Rounds(5000); ++i) {
       auto mutex = std::make_unique<RWMutex>();
       if (i % 256 == 0) PassAround(*mutex);
       bool written = false;

@@ -40,7 +40,7 @@ TEST_P(OnceTest, CallThatThrowsCountsAndReleasesWaiters) {
 
 TEST_P(OnceTest, WaiterMayDestroyIt) {
   goro::Run([] {
-    for (int i = 0; i < 4000; ++i) {
+    for (int i = 0; i < Rounds(4000); ++i) {
       auto once = std::make_unique<Once>();
       const Chan<> started(1);
       Go([raw = once.get(), started] { raw->Do([&] { started.Send(), Gosched(); }); });

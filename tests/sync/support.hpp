@@ -15,6 +15,9 @@
 
 namespace goro::test {
 
+// For a loop that starts goroutines, which are very slow to start under ThreadSanitizer.
+constexpr int Rounds(int rounds) { return detail::kThreadSanitizer ? rounds / 15 : rounds; }
+
 // Calls body(0) to body(count - 1) at once, and waits. The last two calls are on plain threads.
 template <class F>
 void InParallel(int count, const F& body) {
