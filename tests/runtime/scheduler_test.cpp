@@ -153,6 +153,7 @@ TEST_P(SchedulerTest, APingPongPairAndAnEndlessChainOfSpawnsLeaveTurnsForTheirOw
 }
 
 TEST_P(SchedulerTest, PreemptionNeverInterruptsAUsersSystemCall) {
+  if (detail::kThreadSanitizer) GTEST_SKIP() << "no signal preempts there";
   const uint64_t before = ReadStats().preemptions + ReadStats().handoffs;
   const Hogs hogs(3, [] {
     for (const TimePoint end = Now() + 300us; Now() < end;) {

@@ -133,7 +133,7 @@ TEST_P(MutexTest, LastUserMayDestroyIt) {
   };
   std::atomic<int> destroyed = 0;
   WaitGroup group;
-  for (int i = 0; i < 4000; ++i) {
+  for (int i = 0; i < Rounds(4000); ++i) {
     auto* shared = new Shared();
     if (i % 256 == 0) PassAround(shared->mutex);
     for (int owner = 0; owner < 4; ++owner) {
@@ -150,7 +150,7 @@ TEST_P(MutexTest, LastUserMayDestroyIt) {
     if (i % 16 == 0) group.Wait();
   }
   group.Wait();
-  EXPECT_EQ(destroyed, 4000);
+  EXPECT_EQ(destroyed, Rounds(4000));
 }
 
 TEST(LockDeathTest, UnlockingWhatIsNotLockedIsFatal) {
