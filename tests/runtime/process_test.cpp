@@ -70,6 +70,7 @@ TEST_P(GuardTest, OneFrameLargerThanTheGuardIsReported) {
 }
 
 TEST_P(GuardTest, AnOverflowInTheMiddleOfASwitchIsReported) {
+  if (detail::kThreadSanitizer) GTEST_SKIP() << "the fault comes while TSan holds its own lock";
   for (size_t shift = 0; shift < 128; shift += 32) {
     ExpectOverflow([] { GOMAXPROCS(1); },
                    [shift] {
