@@ -11,7 +11,7 @@ namespace {
 using namespace std::chrono_literals;
 
 goro::RecvChan<std::string> Talk(const std::string& name, std::chrono::milliseconds pause) {
-  const goro::Chan<std::string> lines;
+  goro::Chan<std::string> lines;
   goro::Go([=] {
     for (int i = 1; i <= 3; ++i) {
       goro::Sleep(pause);
@@ -24,7 +24,7 @@ goro::RecvChan<std::string> Talk(const std::string& name, std::chrono::milliseco
 
 template <class T>
 goro::RecvChan<T> Merge(std::vector<goro::RecvChan<T>> inputs) {
-  const goro::Chan<T> merged;
+  goro::Chan<T> merged;
   goro::Go([inputs = std::move(inputs), merged] {
     goro::WaitGroup copiers;
     for (const goro::RecvChan<T>& input : inputs) {

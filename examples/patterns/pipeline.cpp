@@ -11,7 +11,7 @@ bool Emit(const goro::Context& ctx, const goro::SendChan<int64_t>& out, int64_t 
 }
 
 goro::RecvChan<int64_t> Count(const goro::Context& ctx, goro::WaitGroup& stages) {
-  const goro::Chan<int64_t> out;
+  goro::Chan<int64_t> out;
   stages.Go([ctx, out] {
     int64_t n = 1;
     while (Emit(ctx, out, n)) ++n;
@@ -22,7 +22,7 @@ goro::RecvChan<int64_t> Count(const goro::Context& ctx, goro::WaitGroup& stages)
 
 goro::RecvChan<int64_t> Square(const goro::Context& ctx, goro::WaitGroup& stages,
                                const goro::RecvChan<int64_t>& in) {
-  const goro::Chan<int64_t> out;
+  goro::Chan<int64_t> out;
   stages.Go([ctx, in, out] {
     for (const int64_t n : in) {
       if (!Emit(ctx, out, n * n)) break;

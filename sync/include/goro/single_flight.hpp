@@ -51,7 +51,7 @@ class SingleFlight {
     requires std::convertible_to<std::invoke_result_t<std::decay_t<F>>, Value>
   [[nodiscard]] RecvChan<Result> DoChan(const Key& key, F&& f,
                                         detail::Where where = detail::Where::current()) {
-    const Chan<Result> listener(1);
+    Chan<Result> listener(1);
     std::decay_t<F> copy(std::forward<F>(f));  // First, so that its failure strands nobody.
     auto joined = Join(key, listener);
     if (joined.second) {
