@@ -178,23 +178,23 @@ class Relay {
   }
 
   void Serve() {
+    // ThreadSanitizer may lose a signal that comes while it prepares a thread's first wait.
+    AcceptOnly({});
     while (true) {
-      {
-        const Turn turn(token_);
-        Deliver();
-        if (listeners_.empty()) return waker_.reset();
-        AcceptOnlyCaught();
-      }
       sem_wait(&mailbox.news);  // After EINTR, looking again does no harm.
+      const Turn turn(token_);
+      Deliver();
+      if (listeners_.empty()) return waker_.reset();
+      AcceptOnly(caught_);
     }
   }
 
   // So that a caught signal arrives even if every other thread blocks it, and no other comes here.
-  void AcceptOnlyCaught() const {
+  static void AcceptOnly(const SignalSet& signals) {
     sigset_t blocked;
     sigfillset(&blocked);
     for (int signal = 1; signal < NSIG; ++signal) {
-      if (caught_[signal]) sigdelset(&blocked, signal);
+      if (signals[signal]) sigdelset(&blocked, signal);
     }
     pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
   }
