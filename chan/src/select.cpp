@@ -43,6 +43,32 @@ class AllLocks {
   std::span<ChanCore*> plain_;
 };
 
+// Keeps alive each channel on which a select waits more than once. The peer of the case that wins
+// may drop the channel while the other cases are still in its queues. Destroy it outside the
+// runtime.
+class Repeats {
+ public:
+  Repeats() = default;
+  Repeats(const Repeats&) = delete;
+  Repeats& operator=(const Repeats&) = delete;
+  ~Repeats() {
+    for (; first_ != nullptr; first_ = first_->next_repeat) first_->channel->Release();
+  }
+
+  // With every channel locked, so that the select's earlier slots are the last in their queues.
+  void Notice(Slot& slot) {
+    const auto has_ours = [&slot](const WaitQueue<ChanWaiter>& queue) {
+      return !queue.empty() && queue.back().selection == slot.selection;
+    };
+    if (!has_ours(slot.channel->senders()) && !has_ours(slot.channel->receivers())) return;
+    slot.channel->Retain();
+    slot.next_repeat = std::exchange(first_, &slot);
+  }
+
+ private:
+  const Slot* first_ = nullptr;
+};
+
 struct Deadline : Alarm {
   Deadline(Thread& thread, Slot& timeout) : Alarm(thread, Ring), slot(timeout) {}
 
@@ -87,7 +113,7 @@ Slot* CompleteAnyReady(Thread& thread, std::span<Slot> slots, Goroutine*& woken)
 }
 
 // With every channel locked. Returns the shortest timeout, if any, chosen uniformly among equals.
-Slot* Enqueue(Thread& thread, std::span<Slot> slots, Selection& selection) {
+Slot* Enqueue(Thread& thread, std::span<Slot> slots, Selection& selection, Repeats& repeats) {
   Slot* timeout = nullptr;
   uint32_t equals = 0;
   for (Slot& slot : slots) {
@@ -96,6 +122,7 @@ Slot* Enqueue(Thread& thread, std::span<Slot> slots, Selection& selection) {
     slot.closed = false;
     if (slot.channel != nullptr) {
       slot.kind == CaseKind::kRecv ? slot.channel->BeforeReceive() : slot.channel->BeforeSend();
+      repeats.Notice(slot);
       QueueOf(slot).PushBack(slot);
     } else if (slot.kind == CaseKind::kTimeout) {
       if (timeout == nullptr || slot.timeout < timeout->timeout) {
@@ -138,6 +165,7 @@ int SelectAmong(std::span<Slot> slots, std::span<ChanCore*> scratch) {
     Gosched();
     if (const int position = ProbeSlots(slots); position >= 0) return position;
   }
+  Repeats repeats;
   Entry entry;
   Selection selection;
   Slot* chosen = nullptr;
@@ -151,7 +179,7 @@ int SelectAmong(std::span<Slot> slots, std::span<ChanCore*> scratch) {
       PrepareToPark(entry.thread(), WaitReason::kSelect);
       if (entry.thread().bubble != nullptr && std::ranges::all_of(slots, IsDurable)) [[unlikely]]
         MarkDurable(entry.thread());
-      timeout = Enqueue(entry.thread(), slots, selection);
+      timeout = Enqueue(entry.thread(), slots, selection, repeats);
     }
   }
   if (chosen != nullptr) {

@@ -24,6 +24,7 @@ struct Slot : ChanWaiter {
   void* owner;
   Outcome (*attempt)(void* owner, Goroutine*& woken);
   std::chrono::nanoseconds timeout;
+  const Slot* next_repeat;  // Among those whose channel an earlier slot has too.
 };
 
 // Completes one case, parking if need be, and returns its position. Its `closed` is then set.

@@ -20,6 +20,8 @@ class WaitQueue {
  public:
   [[nodiscard]] bool empty() const { return front() == nullptr; }
   [[nodiscard]] T* front() const { return static_cast<T*>(head_.load(kRelaxed)); }
+  // It must not be empty.
+  [[nodiscard]] T& back() const { return static_cast<T&>(*front()->previous); }
 
   void PushBack(T& waiter) {
     waiter.next = nullptr;
