@@ -340,8 +340,10 @@ TEST_P(ChanTest, AChannelMayBeDestroyedAsSoonAsAWaitOnItReturns) {
   const Step send = [](const Chan<>& ch) { ch.Send(); };
   const Step receive = [](const Chan<>& ch) { ch.Recv(); };
   const Step select = [](const Chan<>& ch) { Select(Recv(ch), Recv(Chan<>())); };
+  const Step twice = [](const Chan<>& ch) { Select(Send(ch), Send(ch), Recv(ch)); };
   const auto pairs = {std::pair(close, receive), {send, receive}, {receive, send},
-                      {close, select},           {send, select},  {select, send}};
+                      {close, select},           {send, select},  {select, send},
+                      {twice, receive},          {twice, send}};
   InParallel(4, [&](int /*id*/) {
     for (int round = 0; round < 100; ++round) {
       for (const auto& [theirs, ours] : pairs) {
@@ -352,6 +354,18 @@ TEST_P(ChanTest, AChannelMayBeDestroyedAsSoonAsAWaitOnItReturns) {
       }
     }
   });
+}
+
+TEST_P(ChanTest, ALoopKeepsItsChannelWhenTheHandleIsAssigned) {
+  Chan<std::string> ch(3);
+  for (const char* word : {"a", "b", "c"}) ch.Send(word);
+  ch.Close();
+  std::string trail;
+  for (const std::string& word : ch) {
+    ch = nullptr;
+    trail += word;
+  }
+  EXPECT_EQ(trail, "abc");
 }
 
 // Misuse that the compiler refuses.

@@ -74,7 +74,7 @@ class Sender {
   // Sends `value`, parking until a receiver or a buffer slot takes it. Writes made before Send are
   // visible after the matching Recv. Throws Panic if the channel is closed first, even while
   // parked. On a nil channel it parks for good.
-  [[gnu::always_inline]] void Send(T value) const {
+  [[gnu::always_inline]] void Send(T&& value) const {
     auto* channel = static_cast<TypedChan<T>*>(core());
     if (channel == nullptr) [[unlikely]]
       ParkForever(WaitReason::kChanSendNil);
@@ -84,6 +84,13 @@ class Sender {
     } else {
       channel->Send(value);
     }
+  }
+
+  // One overload that took a T would copy a large temporary once more.
+  [[gnu::always_inline]] void Send(const T& value) const
+    requires std::copy_constructible<T>
+  {
+    Send(T(value));
   }
 
   void Send() const
@@ -186,13 +193,16 @@ class RecvChan<T>::Iterator {
   // The value is the loop's to keep, so it is moved where that differs from a copy.
   using reference = std::conditional_t<std::is_trivially_copy_constructible_v<T>, T&, T&&>;
 
-  [[gnu::always_inline]] explicit Iterator(detail::ChanCore* core) : core_(core) { ++*this; }
+  [[gnu::always_inline]] explicit Iterator(detail::ChanCore* core)
+      : core_(detail::Ref<detail::ChanCore>::Share(core)) {
+    ++*this;
+  }
 
   reference operator*() const { return static_cast<reference>(*value_); }
 
   [[gnu::always_inline]] Iterator& operator++() {
     value_.reset();
-    detail::ReceiveFrom(core_, value_);
+    detail::ReceiveFrom(core_.get(), value_);
     return *this;
   }
   void operator++(int) { ++*this; }
@@ -200,7 +210,7 @@ class RecvChan<T>::Iterator {
   bool operator==(std::default_sentinel_t /*end*/) const { return !value_; }
 
  private:
-  detail::ChanCore* core_;
+  detail::Ref<detail::ChanCore> core_;  // As in Go, the loop may assign to the handle.
   mutable std::optional<T> value_;
 };
 
