@@ -75,9 +75,8 @@ class Direction {
       while (true) {
         const Readiness::Outcome outcome = side_.readiness_.Await(awaits_event());
         // The poller may be behind. What came in time is not lost to a call that we saved.
-        const bool last_look =
-            outcome == Readiness::Outcome::kTimedOut && side_.state_ == State::kDrained;
-        if (outcome != Readiness::Outcome::kReady && !last_look) {
+        last_look_ = outcome == Readiness::Outcome::kTimedOut && side_.state_ == State::kDrained;
+        if (outcome != Readiness::Outcome::kReady && !last_look_) {
           return {.error = Readiness::ErrorOf(outcome)};
         }
         side_.state_ = State::kOpen;
@@ -95,6 +94,9 @@ class Direction {
     // Whether Perform will wait for an event before its first call.
     [[nodiscard]] bool awaits_event() const { return side_.state_ != State::kOpen; }
 
+    // Whether the present call follows the deadline, and not an event.
+    [[nodiscard]] bool last_look() const { return last_look_; }
+
     // Says that the next call would block, unless an event comes first.
     void MarkDrained() { side_.state_ = State::kDrained; }
 
@@ -104,6 +106,7 @@ class Direction {
    private:
     Direction& side_;
     std::scoped_lock<Mutex> lock_;
+    bool last_look_ = false;
   };
 
   // Returns false after Close.

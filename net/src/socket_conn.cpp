@@ -114,7 +114,7 @@ absl::Status SocketConn::WaitReadable() {
   // Without an event to wait for, the kernel must be asked, once.
   bool ask = !turn.awaits_event();
   const IoResult result = turn.Perform([&] {
-    if (!std::exchange(ask, false)) return 0;
+    if (!std::exchange(ask, false) && !turn.last_look()) return 0;
     pollfd query{.fd = descriptor().fd(), .events = POLLIN | POLLRDHUP, .revents = 0};
     const int ready = poll(&query, 1, 0);
     errno = EAGAIN;

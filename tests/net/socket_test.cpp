@@ -50,6 +50,20 @@ void SendUrgent(const Conn& conn) {
 
 GORO_SUITE(SocketTest);
 
+TEST_P(SocketTest, WaitReadableFailsAtTheDeadlineAfterAShortRead) {
+  const Ends ends = TcpEnds();
+  absl::Status status;
+  // A late event for bytes that have been read may end a wait early, but not every wait.
+  for (int round = 0; round < 20 && status.ok(); ++round) {
+    EXPECT_OK(ends.server.SetReadDeadline({}));
+    EXPECT_OK(ends.client.Write("a"));
+    EXPECT_EQ(ReadSome(ends.server), "a");
+    EXPECT_OK(ends.server.SetReadDeadline(Now() + 20ms));
+    status = ends.server.WaitReadable();
+  }
+  EXPECT_ERROR(status, kDeadlineExceeded, "timeout");
+}
+
 TEST_P(SocketTest, BothEndsHaveGosDefaults) {
   const Ends ends = TcpEnds();
   for (const Conn& conn : {ends.client, ends.server}) {
