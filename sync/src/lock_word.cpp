@@ -9,8 +9,14 @@ namespace goro::detail {
 namespace {
 
 // Preemption moves a lock between threads too, even on one P, but more slowly than this.
-constexpr uint32_t kQuickMoveMicros = 2000;
-constexpr int kQuickMovesToShare = 4;
+constexpr std::chrono::milliseconds kQuickMove{2};
+constexpr int kQuickMovesToShare = 64;
+
+// Whether a thread did little but use the lock between two moves. A second core is then of no use,
+// and the scheduler, which sees what the two cost each other, gives their goroutines to one P.
+bool Incessant(uint16_t changes, std::chrono::nanoseconds span) {
+  return changes >= 32 && span < changes * std::chrono::nanoseconds(16);
+}
 
 }  // namespace
 
@@ -35,11 +41,15 @@ bool LockWord::StaysPrivate(const Thread& visitor) {
   if (shared()) return false;
   const Thread* const last = std::exchange(last_visitor_, &visitor);
   // Under synctest every call must enter the runtime, on whichever thread it is made.
-  if (last == &visitor || last == nullptr || visitor.lease.Has(Lease::kObserved)) return true;
+  if (last == &visitor || last == nullptr || visitor.lease.Has(Lease::kObserved)) {
+    if (changes_ < UINT16_MAX) ++changes_;
+    return true;
+  }
   // This is about real cost, so it takes the real clock.
-  const auto now = static_cast<uint32_t>(std::chrono::steady_clock::now().time_since_epoch() /
-                                         std::chrono::microseconds(1));
-  quick_moves_ = now - std::exchange(last_move_, now) < kQuickMoveMicros ? quick_moves_ + 1 : 0;
+  const auto now = std::chrono::steady_clock::now();
+  const auto span = now - std::exchange(last_move_, now);
+  const bool incessant = Incessant(std::exchange(changes_, 0), span);
+  quick_moves_ = span < kQuickMove && !incessant ? quick_moves_ + 1 : 0;
   if (quick_moves_ < kQuickMovesToShare) return true;
   shared_.store(true, kRelease);
   return false;

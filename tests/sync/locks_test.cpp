@@ -33,7 +33,7 @@ template <class Lock>
 void PassAround(Lock& mutex) {
   const Chan<> baton;
   InParallel(2, [&](int id) {
-    for (int i = 0; i < 20; ++i) {
+    for (int i = 0; i < 100; ++i) {
       id == 0 ? baton.Send() : (void)baton.Recv();
       const std::scoped_lock lock(mutex);
     }

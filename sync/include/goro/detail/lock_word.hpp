@@ -7,6 +7,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 
 #include "goro/detail/park.hpp"
@@ -65,13 +66,13 @@ class LockWord {
 
  private:
   // It touches no P, so it need not enter the runtime unless there is a notice to answer. Returns
-  // whom to End, or null.
+  // whom to End, or null. A bias also shows that shared() is as this thread last saw it.
   [[gnu::always_inline]] BiasOwner* TryLockPrivate() const {
     Thread* thread = CurrentThread();
     if (kThreadSanitizer || thread == nullptr || thread->lease.Has(~0U)) [[unlikely]]
       return nullptr;
     thread->bias.Begin();
-    if (lock_.BiasedTo(thread->bias) && !shared()) [[likely]]
+    if (lock_.BiasedTo(thread->bias)) [[likely]]
       return &thread->bias;
     thread->bias.End();
     return nullptr;
@@ -99,7 +100,8 @@ class LockWord {
   BiasedLock lock_;
   // These are written under lock_.
   const Thread* last_visitor_ = nullptr;
-  uint32_t last_move_ = 0;  // In microseconds, wrapping.
+  std::chrono::steady_clock::time_point last_move_;
+  uint16_t changes_ = 0;  // Since then, without a bias.
   uint8_t quick_moves_ = 0;
   std::atomic<bool> shared_{false};
 };
