@@ -38,6 +38,13 @@ struct alignas(64) Goroutine {
 
   [[nodiscard]] bool Has(Trait trait) const { return (traits & trait) != 0; }
 
+  // For one that is first in a queue, and may have waited until it left the caches: starts fetching
+  // its innermost frames, and the record that will be first after it.
+  [[gnu::always_inline]] void Prefetch() const {
+    context.Prefetch(6);
+    __builtin_prefetch(next, 1);
+  }
+
   // What a switch touches comes first, in one cache line.
   SavedContext context;
   Goroutine* next = nullptr;

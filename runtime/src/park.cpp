@@ -165,7 +165,7 @@ Transfer Yield(Thread& thread) {
 void Wake(Thread& thread, Goroutine* goroutine) {
   Processor* processor = AsMachine(thread).processor;
   race::Waking(*goroutine);
-  goroutine->context.Prefetch();
+  goroutine->context.Prefetch(2);
   if (processor == nullptr || WakesSlowly(*goroutine) || tracing.load(kRelaxed)) [[unlikely]] {
     return WakeInFull(AsMachine(thread), *goroutine);
   }

@@ -115,7 +115,9 @@ class RunQueue {
     if (next_ != nullptr) return std::exchange(next_, nullptr);
     if (!new_.empty()) return new_.PopFront();
     ++slices_;
-    return waiting_.PopFront();
+    Item* item = waiting_.PopFront();
+    if (const Item* following = waiting_.front()) following->Prefetch();
+    return item;
   }
 
   void EndSliceLocked() {

@@ -1,6 +1,8 @@
 // Where a goroutine's registers wait while it is not running. Model: ParkModel.
 #pragma once
 
+#include <cstddef>
+
 #include "goro/detail/atomic.hpp"
 
 namespace goro::detail {
@@ -24,12 +26,11 @@ class SavedContext {
     }
   }
 
-  // Starts fetching the registers of a goroutine that is likely to run next.
-  void Prefetch() const {
+  // Starts fetching that many cache lines of its stack, from the registers up.
+  [[gnu::always_inline]] void Prefetch(size_t lines) const {
     const auto* context = static_cast<const char*>(context_.load(kRelaxed));
     if (context == nullptr) return;
-    __builtin_prefetch(context, 1);
-    __builtin_prefetch(context + 64, 1);
+    for (size_t line = 0; line < lines; ++line) __builtin_prefetch(context + 64 * line, 1);
   }
 
   // Where FinishSwitch stores it.

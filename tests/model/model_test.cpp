@@ -69,6 +69,8 @@ TEST(BiasedLockModel, ExcludesWhileBiasesAreGrantedAndRevoked) {
 }
 
 struct Item {
+  static void Prefetch() {}
+
   Plain<Item*> next{nullptr};
   Plain<int> runs{-1};
 };
