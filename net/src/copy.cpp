@@ -16,7 +16,7 @@ namespace goro::detail {
 namespace {
 
 constexpr size_t kBufferSize = size_t{32} * 1024;
-constexpr int kPipeSize = 256 * 1024;
+constexpr int kPipeSize = 1024 * 1024;
 
 const SocketConn* AsStreamSocket(const net::Conn& conn) {
   const SocketConn* socket = conn.As<SocketConn>();
