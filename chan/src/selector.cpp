@@ -25,13 +25,16 @@ int Selector::Adopt(std::unique_ptr<AnyCase> added) {
 }
 
 int Selector::Select() {
+  if (handling_) throw Panic("goro: Selector::Select called from one of its handlers");
   int position = ProbeSlots(slots_);
   if (position < 0) position = SelectAmong(slots_, scratch_);
   const bool closed = slots_[position].closed;
   // The handler may drop its own case, so that is held here while it runs.
   std::unique_ptr<AnyCase> running = std::move(cases_[position]);
   if (slots_[position].kind == CaseKind::kSend) Disable(position);
+  handling_ = true;
   const absl::Cleanup put_back = [&] {
+    handling_ = false;
     const auto at = static_cast<size_t>(position);
     if (at < slots_.size() && slots_[at].kind != CaseKind::kDisabled && cases_[at] == nullptr) {
       cases_[at] = std::move(running);

@@ -310,6 +310,10 @@ TEST_P(SelectorTest, MisusePanics) {
   EXPECT_THAT([&] { selector.Disable(-1); }, PanicsWith("no case"));
   selector.Add(Send(Closed(), 1));
   EXPECT_THAT([&] { selector.Select(); }, PanicsWith("send on closed channel"));
+  selector.Add(Recv(Closed(), [&] { selector.Select(); }));
+  EXPECT_THAT([&] { selector.Select(); }, PanicsWith("from one of its handlers"));
+  selector.Disable(2);
+  EXPECT_EQ(selector.Select(), 0);
 }
 
 }  // namespace

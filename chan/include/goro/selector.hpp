@@ -22,7 +22,7 @@ class Selector {
   }
 
   // As goro::Select. A Send that has been chosen is skipped from then on, and a Timeout starts anew
-  // at each call.
+  // at each call. Throws Panic if one of its own handlers calls it.
   int Select();
 
   // Drops that case. The others keep their positions. Throws Panic if there is no such position.
@@ -55,6 +55,8 @@ class Selector {
   std::vector<std::unique_ptr<AnyCase>> cases_;
   std::vector<detail::Slot> slots_;
   std::vector<detail::ChanCore*> scratch_;
+
+  bool handling_ = false;  // A handler is running.
 };
 
 }  // namespace goro
