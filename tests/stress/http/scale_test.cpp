@@ -12,7 +12,7 @@ namespace goro::http::test {
 namespace {
 
 class HttpScaleTest : public goro::test::RuntimeTest {};
-INSTANTIATE_TEST_SUITE_P(Procs, HttpScaleTest, testing::Values(1, 2),
+INSTANTIATE_TEST_SUITE_P(Procs, HttpScaleTest, testing::Values(1, 2, 8),
                          testing::PrintToStringParamName());
 
 int64_t ResidentBytes() {
