@@ -26,7 +26,8 @@ class RefCounted {
  protected:
   RefCounted() = default;
   virtual ~RefCounted() = default;
-  virtual void Destroy() noexcept { delete this; }
+  // Inlined behind a guess at the type, this draws false -Warray-bounds warnings from GCC 16.
+  [[gnu::noinline]] virtual void Destroy() noexcept { delete this; }
 
   // Release, but it leaves the destroying to the caller: returns true if that was the last count.
   [[nodiscard]] bool Disown() {
