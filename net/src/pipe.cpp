@@ -19,7 +19,8 @@ absl::Status PipeError(std::string_view operation, int error) {
   return detail::OperationError(operation, "pipe", {}, {}, detail::SystemError(operation, error));
 }
 
-// One direction. A writer offers its own bytes, and waits while readers copy them out.
+// One direction. A writer offers its own bytes, and waits while readers copy them out. As on
+// Go's pipe, and unlike on a socket, that the peer has gone is reported before a deadline.
 //
 // Lock order: a turn, then mutex_.
 class Stream {
@@ -33,11 +34,10 @@ class Stream {
   absl::StatusOr<size_t> Read(std::span<char> buffer) {
     const std::scoped_lock turn(read_turn_);
     for (bool park = false;; park = true) {
-      if (const int error = Readiness::ErrorOf(readable_.Await(park))) {
-        return PipeError("read", error);
-      }
+      const int error = Readiness::ErrorOf(readable_.Await(park));
       const std::scoped_lock lock(mutex_);
-      if (writer_gone_) return 0;
+      if (writer_gone_ && error != detail::kClosedError) return 0;
+      if (error != 0) return PipeError("read", error);
       if (offered_.empty()) continue;
       const size_t count = std::min(offered_.size(), buffer.size());
       std::copy_n(offered_.begin(), count, buffer.begin());
@@ -50,6 +50,7 @@ class Stream {
   absl::Status Write(std::span<const std::string_view> pieces, size_t& written) {
     const std::scoped_lock turn(write_turn_);
     int error = Readiness::ErrorOf(writable_.Await(false));
+    if (error == detail::kDeadlineError && HungUp()) error = EPIPE;
     for (const std::string_view piece : pieces) {
       if (error == 0) error = Offer(piece, written);
     }

@@ -377,6 +377,15 @@ TEST_P(ConnTest, ClosesWithItsLastHandle) {
   }
 }
 
+TEST(PipeTest, ReportsThatItsPeerHasGoneBeforeADeadline) {
+  const auto [conn, peer] = net::Pipe();
+  EXPECT_OK(conn.SetDeadline(Now() - 1s));
+  EXPECT_ERROR(conn.Write("x"), kDeadlineExceeded, "timeout");
+  EXPECT_OK(peer.Close());
+  EXPECT_EQ(ReadToEnd(conn), "");
+  EXPECT_ERROR(conn.Write("x"), kUnavailable, "broken pipe");
+}
+
 TEST(NilConnTest, TestsFalseAndPanicsWhenUsed) {
   const Conn nil;
   EXPECT_FALSE(nil);
