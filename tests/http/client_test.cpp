@@ -32,6 +32,7 @@ class Script {
       results.Send(client.Do(request));
     });
   }
+  [[nodiscard]] const Client& client() const { return client_; }
   [[nodiscard]] Peer Accept() const { return Peer(Must(listener_.Accept())); }
   [[nodiscard]] absl::StatusOr<Response> Result() const { return *results_.Recv(); }
 
@@ -169,6 +170,9 @@ TEST_P(ClientTest, ClosesIdleConnections) {
   Peer leaving = script.Warm();
   EXPECT_TRUE(leaving.conn().CloseWrite().ok());
   EXPECT_EQ(leaving.Rest(), "");
+  Peer dismissed = script.Warm();
+  script.client().CloseIdleConnections();
+  EXPECT_EQ(dismissed.Rest(), "");
   Peer outliving = Script().Warm();
   EXPECT_EQ(outliving.Rest(), "");
 }
