@@ -298,7 +298,7 @@ class TypedChan<T>::WithBuffer final : public TypedChan<T> {
                   false) {}
 
  private:
-  void Destroy() noexcept override {
+  [[gnu::noinline]] void Destroy() noexcept override {
     if constexpr (!std::is_trivially_destructible_v<Value>) {
       while (this->size() != 0) this->buffer_[this->NextFull()].~Value();
     }

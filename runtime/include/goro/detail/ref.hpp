@@ -26,7 +26,8 @@ class RefCounted {
  protected:
   RefCounted() = default;
   virtual ~RefCounted() = default;
-  // Inlined behind a guess at the type, this draws false -Warray-bounds warnings from GCC 16.
+  // Overrides in headers are noinline too. GCC 16 inlines them behind a guess at the type, and then
+  // warns that the object is too small for it.
   [[gnu::noinline]] virtual void Destroy() noexcept { delete this; }
 
   // Release, but it leaves the destroying to the caller: returns true if that was the last count.
