@@ -19,20 +19,23 @@ using testing::HasSubstr;
 
 // NOLINTBEGIN(concurrency-mt-unsafe): calling exit and system among threads is the point.
 
+// Keeps all of an array on the stack. Clang drops the elements that are not used, volatile or not.
+void Keep(const volatile char* array) { asm volatile("" : : "r"(array) : "memory"); }
+
 // Uses at least `bytes` of stack, and calls `step` at each level.
 [[gnu::noinline]] void Recurse(int64_t bytes, void (*step)() = nullptr) {
   std::array<volatile char, 64> frame;
   frame[0] = 1;
   if (step != nullptr) step();
   if (bytes > 0) Recurse(bytes - 64, step);
-  frame[1] = frame[0];
+  Keep(frame.data());
 }
 
 template <size_t kSize>
 [[gnu::noinline]] void UseOneFrame() {
   std::array<volatile char, kSize> frame;
   frame[0] = 1;
-  frame[kSize - 1] = frame[0];
+  Keep(frame.data());
 }
 
 void RunWith(const GoOptions& options, const std::function<void()>& body) {
