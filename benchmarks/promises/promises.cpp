@@ -138,7 +138,7 @@ void Idle() {
   std::array<volatile char, 1024> frame;
   frame[0] = 1;
   if (kibibytes > 1) TouchStack(kibibytes - 1);
-  frame[1] = frame[0];
+  asm volatile("" : : "r"(frame.data()) : "memory");  // Or clang keeps only that byte.
 }
 
 // Parks `count` goroutines at once, ends them, and waits for their memory to go.

@@ -4,6 +4,7 @@ target_compile_options(debug_test PRIVATE -g1)
 # What ends a process, or looks at one from outside, is checked by a script on these programs.
 goro_program(debug_subject SOURCES subject.cpp subject_net.cpp LIBRARIES goro::goro)
 set_source_files_properties(subject.cpp PROPERTIES COMPILE_OPTIONS -g)
+target_link_options(debug_subject PRIVATE -g) # Link-time optimization needs it again.
 find_program(GORO_PYTHON python3 REQUIRED)
 foreach(suite Deadlock Fatal Trace Gdb)
   string(TOLOWER ${suite} name)
