@@ -77,13 +77,17 @@ std::string_view ReadSmallFile(const char* path, std::span<char> buffer) {
 }
 
 std::optional<int> SystemCallOf(pid_t tid) {
-  std::array<char, 64> buffer{};
-  absl::SNPrintF(buffer.data(), buffer.size(), "/proc/self/task/%d/syscall", tid);
-  const std::string_view line = ReadSmallFile(buffer.data(), buffer);
-  if (line.empty()) return std::nullopt;
-  int number = kNoSystemCall;
-  std::from_chars(line.data(), line.data() + line.size(), number);
-  return number;
+  const auto ask = [](pid_t thread) -> std::optional<int> {
+    std::array<char, 64> buffer{};
+    absl::SNPrintF(buffer.data(), buffer.size(), "/proc/self/task/%d/syscall", thread);
+    const std::string_view line = ReadSmallFile(buffer.data(), buffer);
+    if (line.empty()) return std::nullopt;
+    int number = kNoSystemCall;
+    std::from_chars(line.data(), line.data() + line.size(), number);
+    return number;
+  };
+  // A thread that asks about itself is in read. Under an emulator the numbers are the host's.
+  return ask(gettid()) == SYS_read ? ask(tid) : std::nullopt;
 }
 
 void WriteToStderr(std::string_view text) {

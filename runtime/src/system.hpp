@@ -74,7 +74,7 @@ void* MapMemory(size_t size, const char* purpose);
 std::string_view ReadSmallFile(const char* path, std::span<char> buffer);
 
 // The number of the system call in which a thread of this process is blocked, or kNoSystemCall.
-// Nothing if /proc cannot be read.
+// Nothing if /proc cannot be read, or under an emulator.
 inline constexpr int kNoSystemCall = -1;
 std::optional<int> SystemCallOf(pid_t tid);
 

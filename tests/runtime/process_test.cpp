@@ -131,6 +131,7 @@ TEST(StackTest, OnlyTheTouchedPagesAreCommitted) {
 
 TEST(StackTest, RunningOutOfAddressSpaceIsAClearError) {
   if (kSanitized) GTEST_SKIP() << "the sanitizers need all of it";
+  if (std::getenv("GORO_EMULATED") != nullptr) GTEST_SKIP() << "qemu-user ignores RLIMIT_AS";
   ExpectFatal(
       [] {
         const rlimit limit{rlim_t{4} << 30, rlim_t{4} << 30};
