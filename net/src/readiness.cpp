@@ -23,7 +23,7 @@ Readiness::Outcome Readiness::Await(bool park, TimePoint limit) {
     Section section(lock_);
     if (closed_) return Outcome::kClosed;
     const TimePoint due = std::min(deadline_, limit);
-    if (due != TimePoint::max()) {
+    if (due != TimePoint::max() && !bell_->FarOff(due)) {
       const TimePoint now = bell_->Now();
       if (now >= deadline_) return first ? Outcome::kExpired : Outcome::kTimedOut;
       if (now >= limit) return Outcome::kReady;

@@ -61,6 +61,11 @@ TimePoint Alarm::Now() const {
   return ToTimePoint(generation_ == 0 ? ReadClock() : AsVirtual(heap_).now());
 }
 
+// The coarse clock is a tick behind, or a few when a core has been held up.
+bool Alarm::FarOff(TimePoint when) const {
+  return generation_ == 0 && ReadClock(CLOCK_MONOTONIC_COARSE) + kSecond < ToNanos(when);
+}
+
 void Alarm::Schedule(TimePoint when, bool about_to_park) {
   if (generation_ == 0) [[likely]] {
     if (heap_->Set(*this, when)) AnnounceAlarm(*CurrentMachine(), ToNanos(when), about_to_park);

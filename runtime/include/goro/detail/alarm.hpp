@@ -45,6 +45,8 @@ class Alarm {
 
   // The time on this alarm's clock.
   [[nodiscard]] TimePoint Now() const;
+  // True only if `when` is well after Now(). It is much quicker than that.
+  [[nodiscard]] bool FarOff(TimePoint when) const;
 
   // For a change that must be atomic with the derived class's state.
   [[nodiscard]] BiasedLock& lock() const { return *lock_; }
