@@ -159,7 +159,7 @@ class RecvChan : public detail::ChanHandle<T> {
   // Parks until there is a value. Returns nothing once the channel is closed and drained. On a nil
   // channel it parks for good.
   [[gnu::always_inline]] std::optional<T> Recv() const {
-    std::optional<T> value;
+    std::optional<T> value(detail::Nothing());
     detail::ReceiveFrom(CoreOf(*this), value);
     return value;
   }
@@ -169,7 +169,7 @@ class RecvChan : public detail::ChanHandle<T> {
     auto* channel = static_cast<detail::TypedChan<T>*>(CoreOf(*this));
     if (channel == nullptr) return std::nullopt;
     if (channel->timed()) channel->CatchUp();
-    std::optional<detail::Stored<T>> value;
+    std::optional<detail::Stored<T>> value(detail::Nothing());
     {
       detail::Section section(channel->lock(), detail::Section::Unordered{});
       detail::Goroutine* woken = nullptr;

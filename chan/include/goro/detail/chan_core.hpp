@@ -63,6 +63,9 @@ T&& Unstore(Stored<T>& stored) {
   }
 }
 
+// GCC fills the whole of an optional with zeros if its initializer is a constant.
+[[gnu::always_inline]] inline std::nullopt_t Nothing() { return std::nullopt; }
+
 struct ChanWaiter;
 
 // Shared by the waiters of one parked select. Of all who would wake it, the first to claim it does.
@@ -139,12 +142,12 @@ class ChanCore : public RefCounted {
   }
 
   // The buffer's indices to push at and to pop from.
-  size_t Advance(size_t& index, size_t new_size) {
+  [[gnu::always_inline]] size_t Advance(size_t& index, size_t new_size) {
     size_.store(new_size, kRelaxed);
     return std::exchange(index, index + 1 == capacity_ ? 0 : index + 1);
   }
-  size_t NextFree() { return Advance(tail_, size() + 1); }
-  size_t NextFull() { return Advance(head_, size() - 1); }
+  [[gnu::always_inline]] size_t NextFree() { return Advance(tail_, size() + 1); }
+  [[gnu::always_inline]] size_t NextFull() { return Advance(head_, size() - 1); }
 
  private:
   const bool timed_;

@@ -91,7 +91,7 @@ class RecvCase {
       if (sink_ != nullptr) MoveTo(*sink_);
       value_.reset();
     } else {
-      std::optional<T> value;
+      std::optional<T> value(Nothing());
       MoveTo(value);
       if constexpr (std::invocable<Sink&, std::optional<T>>) {
         sink_(std::move(value));
@@ -109,13 +109,17 @@ class RecvCase {
  private:
   [[gnu::always_inline]] void MoveTo(std::optional<T>& target) {
     if (!value_) return target.reset();
-    Stored<T> taken = std::move(*value_);
-    value_.reset();
-    target.emplace(Unstore<T>(taken));
+    if constexpr (kBoxed<T>) {
+      const Stored<T> box = *std::exchange(value_, std::nullopt);  // The move may throw.
+      target.emplace(std::move(*box));
+    } else {
+      target.emplace(std::move(*value_));
+      value_.reset();
+    }
   }
 
   CaseChannel channel_;
-  std::optional<Stored<T>> value_;
+  std::optional<Stored<T>> value_{Nothing()};
   [[no_unique_address]] Sink sink_;
 };
 
