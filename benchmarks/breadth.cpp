@@ -257,6 +257,22 @@ Result ContextTree() {
   });
 }
 
+// Workers that look at one context before each step.
+Result ContextPoll() {
+  constexpr int kWorkers = 8;
+  constexpr int64_t kSteps = 5'000'000;
+  return PerOp(kWorkers * kSteps, [] {
+    const goro::CancelContext work = goro::WithCancel(goro::Background());
+    std::atomic<int64_t> taken = 0;
+    Each(kWorkers, [&taken, ctx = work.ctx](int /*worker*/) {
+      int64_t steps = 0;
+      while (steps < kSteps && goro::Select(goro::Recv(ctx.Done()), goro::Default()) == 1) ++steps;
+      taken += steps;
+    });
+    return taken.load();
+  });
+}
+
 // Runs many timers that are due within a millisecond.
 Result TimerFire() {
   constexpr int kBatches = 10;
@@ -315,6 +331,7 @@ Result OnEightProcs(const std::string& workload) {
     {"go_spawn_10k", [] { return Spawn(200, 10'000); }},
     {"go_limited", LimitedSpawn},
     {"context_tree", ContextTree},
+    {"context_poll", ContextPoll},
     {"timer_fire", TimerFire},
     {"timer_stop_1m", TimerStop},
     {"chan_mpmc_0_8p", [] { return OnEightProcs("chan_mpmc_0"); }},

@@ -29,6 +29,7 @@ func init() {
 	workloads["go_spawn_10k"] = func() result { return spawnBatches(200, 10_000) }
 	workloads["go_limited"] = limitedSpawn
 	workloads["context_tree"] = contextTree
+	workloads["context_poll"] = contextPoll
 	workloads["timer_fire"] = timerFire
 	workloads["timer_stop_1m"] = timerStop
 	for _, name := range []string{"chan_mpmc_0", "chan_pairs", "go_spawn", "sync_mutex"} {
@@ -366,6 +367,29 @@ func contextTree() result {
 			ended.Wait()
 		}
 		return cancelled.Load()
+	})
+}
+
+// contextPoll has workers that look at one context before each step.
+func contextPoll() result {
+	const workers, most = 8, 5_000_000
+	return perOp(workers*most, func() int64 {
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		var taken atomic.Int64
+		each(workers, func(int) {
+			steps := int64(0)
+		working:
+			for ; steps < most; steps++ {
+				select {
+				case <-ctx.Done():
+					break working
+				default:
+				}
+			}
+			taken.Add(steps)
+		})
+		return taken.Load()
 	})
 }
 

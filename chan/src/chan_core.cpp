@@ -5,7 +5,7 @@ namespace goro::detail {
 bool ChanCore::CloseLocked(WakeList& woken) {
   if (closed()) return false;
   BeforeSend();
-  closed_.store(true, kRelaxed);
+  SetState(State::kClosed);
   for (WaitQueue<ChanWaiter>* queue : {&receivers_, &senders_}) {
     while (ChanWaiter* waiter = Claim(*queue)) {
       waiter->closed = true;

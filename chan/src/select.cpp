@@ -121,7 +121,12 @@ Slot* Enqueue(Thread& thread, std::span<Slot> slots, Selection& selection, Repea
     slot.selection = &selection;
     slot.closed = false;
     if (slot.channel != nullptr) {
-      slot.kind == CaseKind::kRecv ? slot.channel->BeforeReceive() : slot.channel->BeforeSend();
+      if (slot.kind == CaseKind::kRecv) {
+        slot.channel->BeforeReceive();
+      } else {
+        slot.channel->AdmitSender();
+        slot.channel->BeforeSend();
+      }
       repeats.Notice(slot);
       QueueOf(slot).PushBack(slot);
     } else if (slot.kind == CaseKind::kTimeout) {
@@ -174,8 +179,12 @@ int SelectAmong(std::span<Slot> slots, std::span<ChanCore*> scratch) {
   {
     const AllLocks locks(entry.thread().bias, slots, scratch);
     chosen = CompleteAnyReady(entry.thread(), slots, woken);
-    if (chosen == nullptr) chosen = fallback;
-    if (chosen == nullptr) {
+    if (chosen == nullptr && fallback != nullptr) {
+      chosen = fallback;
+      for (const Slot& slot : slots) {
+        if (slot.channel != nullptr && slot.kind == CaseKind::kRecv) slot.channel->MarkQuiet();
+      }
+    } else if (chosen == nullptr) {
       PrepareToPark(entry.thread(), WaitReason::kSelect);
       if (entry.thread().bubble != nullptr && std::ranges::all_of(slots, IsDurable)) [[unlikely]]
         MarkDurable(entry.thread());

@@ -23,7 +23,7 @@ namespace goro {
 namespace detail {
 
 struct ContextAccess {
-  static Scope* ScopeOf(const Context& ctx) { return static_cast<Scope*>(ctx.scope_.get()); }
+  static Scope* ScopeOf(const Context& ctx) { return static_cast<Scope*>(ctx.scope()); }
 
   // The values of `parent`, and `scope`, of which it takes over a count.
   static Context Derive(const Context& parent, Scope* scope) {

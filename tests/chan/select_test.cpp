@@ -150,15 +150,64 @@ TEST_P(SelectTest, TheSameChannelTwiceTakesOneValueAndLeavesOtherWaitersInPlace)
   EXPECT_FALSE(ch.TrySend(4));
 }
 
+TEST_P(SelectTest, APollThatHasFailedSeesEveryWayOfBecomingReady) {
+  const std::vector<std::pair<int, std::function<void(Chan<int>)>>> makers{
+      {0, [](auto ch) { ch.Send(1); }},
+      {1, [](auto ch) { ch.Send(1); }},
+      {1, [](auto ch) { EXPECT_TRUE(ch.TrySend(1)); }},
+      {0, [](auto ch) { Select(Send(ch, 1), Timeout(1h)); }},
+      {1, [](auto ch) { Select(Send(ch, 1), Timeout(1h)); }}};
+  const std::vector<std::function<bool(Chan<int>)>> polls{
+      [](auto ch) { return ch.TryRecv().has_value(); },
+      [](auto ch) { return Select(Recv(ch), Default()) == 0; }};
+  for (const auto& maker : makers) {
+    const Chan<int> ch(maker.first);
+    for (const auto& poll : polls) {
+      EXPECT_FALSE(poll(ch));
+      WaitGroup group;
+      GoAndSettle(group, [&] { maker.second(ch); });
+      ASSERT_TRUE(poll(ch));
+      group.Wait();
+      EXPECT_FALSE(poll(ch));
+    }
+    ch.Close();
+    EXPECT_TRUE(polls.back()(ch));
+  }
+}
+
+// Whichever writes second must see the other's write, though neither poll takes a lock.
+TEST_P(SelectTest, OfTwoThatEachSendAndThenPollOneSeesTheOther) {
+  constexpr size_t kRounds = Rounds(30'000);
+  std::array<std::vector<Chan<>>, 2> flags;
+  for (auto& side : flags) {
+    for (size_t round = 0; round < kRounds; ++round) side.emplace_back(1).TryRecv();
+  }
+  std::array<std::vector<bool>, 2> saw;
+  std::atomic<size_t> arrivals = 0;
+  InParallel(2, [&](int side) {
+    for (size_t round = 0; round < kRounds; ++round) {
+      ++arrivals;
+      // It keeps the two in step while both have a core, and gives up on one that has none.
+      for (int spins = 0; spins < 1000 && arrivals < 2 * (round + 1); ++spins) {
+      }
+      round % 2 == 0 ? flags[side][round].Send() : flags[side][round].Close();
+      saw[side].push_back(Select(Recv(flags[1 - side][round]), Default()) == 0);
+    }
+  });
+  for (size_t round = 0; round < kRounds; ++round) ASSERT_TRUE(saw[0][round] || saw[1][round]);
+}
+
 // One of the channels is ready at every instant.
 TEST_P(SelectTest, DefaultIsNotChosenWhileReadinessMovesBetweenChannels) {
   for (int round = 0; round < 500; ++round) {
     const Chan<int> first(1);
     const Chan<int> second(1);
+    if (round % 2 == 0) second.TryRecv();  // A channel that has been polled is read with no lock.
     first.Send(1);
     WaitGroup group;
     group.Go([&] { EXPECT_NE(Select(Recv(second), Recv(first), Default()), 2); });
     second.Send(1);
+    first.TryRecv();
     first.TryRecv();
     group.Wait();
   }

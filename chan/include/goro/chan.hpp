@@ -46,7 +46,6 @@ class ChanHandle {
  protected:
   ChanHandle() = default;
   explicit ChanHandle(ChanCore* owned) : core_(owned) {}
-  explicit ChanHandle(const Ref<ChanCore>& core) : core_(core) {}
 
  private:
   [[nodiscard]] bool buffered() const { return core_ && !core_->timed(); }
@@ -153,13 +152,12 @@ class RecvChan : public detail::ChanHandle<T> {
 
   RecvChan() = default;
   RecvChan(std::nullptr_t) {}  // NOLINT(*-explicit-*)
-  explicit RecvChan(const detail::Ref<detail::ChanCore>& core) : detail::ChanHandle<T>(core) {}
   RecvChan(std::in_place_t /*adopt*/, detail::ChanCore* owned) : detail::ChanHandle<T>(owned) {}
 
   // Parks until there is a value. Returns nothing once the channel is closed and drained. On a nil
   // channel it parks for good.
   [[gnu::always_inline]] std::optional<T> Recv() const {
-    std::optional<T> value(detail::Nothing());
+    std::optional<T> value(detail::Nothing<T>());
     detail::ReceiveFrom(CoreOf(*this), value);
     return value;
   }
@@ -168,12 +166,16 @@ class RecvChan : public detail::ChanHandle<T> {
   std::optional<T> TryRecv() const {
     auto* channel = static_cast<detail::TypedChan<T>*>(CoreOf(*this));
     if (channel == nullptr) return std::nullopt;
+    if (channel->Quiet()) {
+      const detail::Entry entry;  // A loop of polls can be preempted, stopped or scheduled here.
+      return std::nullopt;
+    }
     if (channel->timed()) channel->CatchUp();
-    std::optional<detail::Stored<T>> value(detail::Nothing());
+    std::optional<detail::Stored<T>> value(detail::Nothing<T>());
     {
       detail::Section section(channel->lock(), detail::Section::Unordered{});
       detail::Goroutine* woken = nullptr;
-      channel->Take(value, woken);
+      if (channel->Take(value, woken) == detail::Outcome::kBlocked) channel->MarkQuiet();
       section.UnlockAndWake(woken);
     }
     if (!value) return std::nullopt;

@@ -106,9 +106,13 @@ template <class Case>
   }
 }
 
-// Whether the bias shows that nobody else is changing `core`, whose state is up to date.
-inline bool IsPrivate(const ChanCore* core, const BiasOwner& self) {
-  return core == nullptr || (core->lock().BiasedTo(self) && !core->timed());
+// Whether `c` is surely not ready, between self.Begin() and End(). Nobody else changes a channel
+// that is biased to `self`. One other may be quiet: two would not be seen at the same instant.
+template <class Case>
+[[gnu::always_inline]] inline bool IsBlocked(const Case& c, const BiasOwner& self, int& others) {
+  const ChanCore* core = c.channel();
+  if (core == nullptr || (core->lock().BiasedTo(self) && !core->timed())) return !c.LooksReady();
+  return Case::kKind == CaseKind::kRecv && core->Quiet() && ++others == 1;
 }
 
 // Looks at the channels without their locks, and locks only the one that it chooses.
@@ -119,7 +123,8 @@ template <int... kPositions, class... Cases>
   Thread& thread = entry.thread();
   if constexpr ((kIsDefault<Cases> || ...)) {
     thread.bias.Begin();
-    const bool none = ((IsPrivate(cases.channel(), thread.bias) && !cases.LooksReady()) && ...);
+    int others = 0;
+    const bool none = (IsBlocked(cases, thread.bias, others) && ...);
     thread.bias.End();
     if (none) return {((kIsDefault<Cases> ? kPositions : 0) + ...), false};
   }

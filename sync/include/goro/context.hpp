@@ -47,8 +47,9 @@ class Context {
   constexpr Context() = default;
 
   // Closed when the context ends; nil if it never can. The channel works on after every other
-  // handle has gone.
-  [[nodiscard]] RecvChan<> Done() const { return RecvChan<>(scope_); }
+  // handle has gone. It is lent, since copying a handle writes to a count that all Ps share.
+  [[nodiscard]] const RecvChan<>& Done() const& { return done_; }
+  [[nodiscard]] RecvChan<> Done() const&& { return done_; }
 
   // OK until Done() is closed; from then on kCancelled or kDeadlineExceeded.
   [[nodiscard]] absl::Status Err() const;
@@ -70,7 +71,7 @@ class Context {
   friend bool operator==(const Context&, const Context&) = default;
   template <class H>
   friend H AbslHashValue(H state, const Context& ctx) {
-    return H::combine(std::move(state), ctx.scope_.get(), ctx.values_.get());
+    return H::combine(std::move(state), ctx.scope(), ctx.values_.get());
   }
 
  private:
@@ -80,10 +81,14 @@ class Context {
   friend Context WithValue(const Context&, const ContextKey<T>&, std::type_identity_t<T>);
 
   // Takes over a count of each, or null.
-  Context(detail::ChanCore* scope, detail::ValueNode* values) : scope_(scope), values_(values) {}
+  Context(detail::ChanCore* scope, detail::ValueNode* values)
+      : done_(std::in_place, scope), values_(values) {}
+
+  // A detail::Scope, or null if nothing can end this.
+  [[nodiscard]] detail::ChanCore* scope() const { return CoreOf(done_); }
 
   // Cancellation and values are kept apart, so that neither has to walk past the other.
-  detail::Ref<detail::ChanCore> scope_;  // A detail::Scope, or null if nothing can end this.
+  RecvChan<> done_;
   detail::Ref<detail::ValueNode> values_;
 };
 
@@ -185,8 +190,8 @@ template <class T>
                                 std::type_identity_t<T> value) {
   auto* node =
       new detail::TypedValue<T>(parent.values_.get(), key.identity().Assign(), std::move(value));
-  if (parent.scope_) parent.scope_->Retain();
-  return {parent.scope_.get(), node};
+  if (parent.done_) parent.scope()->Retain();
+  return {parent.scope(), node};
 }
 
 namespace detail {
@@ -222,7 +227,7 @@ template <>
 struct std::hash<goro::Context> {
   size_t operator()(const goro::Context& ctx) const noexcept {
     const std::hash<const void*> address;
-    return (address(ctx.scope_.get()) * 31) + address(ctx.values_.get());
+    return (address(ctx.scope()) * 31) + address(ctx.values_.get());
   }
 };
 

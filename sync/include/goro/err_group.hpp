@@ -34,7 +34,7 @@ class ErrGroup {
   ~ErrGroup();
 
   // A child of the parent. The first failure cancels it and is its Cause. So does the end of Wait.
-  [[nodiscard]] goro::Context Context() const { return scope_.ctx; }
+  [[nodiscard]] const goro::Context& Context() const { return scope_.ctx; }
 
   // Lets at most `n` goroutines be active; a negative `n` lifts the limit. Throws Panic if it would
   // replace one limit by another while any are active.

@@ -3,6 +3,7 @@
 // Invariants, under the lock, leaving aside the waiters of selects that are already decided:
 // - A receiver waits only while the buffer is empty, and a sender only while it is full.
 // - Nobody waits on a closed channel.
+// - A quiet channel has no value and no sender, and is not closed.
 // Whoever completes a waiter's operation does all of it, so a woken goroutine touches the channel
 // no more, and may destroy it.
 #pragma once
@@ -63,8 +64,17 @@ T&& Unstore(Stored<T>& stored) {
   }
 }
 
-// GCC fills the whole of an optional with zeros if its initializer is a constant.
-[[gnu::always_inline]] inline std::nullopt_t Nothing() { return std::nullopt; }
+// Initializes an optional<T>. Given a constant, GCC fills it with zeros. For a large T that costs
+// more than the receive; for a small one it is free, and without it `*c.Recv()` draws a warning.
+template <class T>
+constexpr std::nullopt_t Nothing() {
+  return std::nullopt;
+}
+template <class T>
+  requires(sizeof(T) > 64)
+std::nullopt_t Nothing() {
+  return std::nullopt;
+}
 
 struct ChanWaiter;
 
@@ -99,11 +109,30 @@ class ChanCore : public RefCounted {
   [[nodiscard]] const BiasedLock& lock() const { return lock_; }
 
   // These are exact under the lock, and hints without it. A waiter may turn out to be stale.
-  [[nodiscard]] bool closed() const { return closed_.load(kRelaxed); }
+  [[nodiscard]] bool closed() const { return state_.load(kRelaxed) == State::kClosed; }
   [[nodiscard]] size_t size() const { return size_.load(kRelaxed); }
   [[nodiscard]] bool LooksReadable() const { return size() != 0 || !senders_.empty() || closed(); }
   [[nodiscard]] bool LooksWritable() const {
     return size() < capacity_ || !receivers_.empty() || closed();
+  }
+
+  // If true, a receive would block. It needs no lock, so any number of Ps can poll a channel such
+  // as a context's without writing to it. The size is read for a caller that has just seen Len() >
+  // 0.
+  [[nodiscard]] bool Quiet() const { return state_.load() == State::kQuiet && size() == 0; }
+
+  // Under the lock, when a poll has found nothing to receive. So only polled channels pay for this.
+  void MarkQuiet() {
+    if (!timed_) state_.store(State::kQuiet, kRelaxed);
+  }
+
+  // Under the lock, before a value or a sender is added. Returns false if the channel is closed.
+  [[gnu::always_inline]] bool AdmitSender() {
+    if (state_.load(kRelaxed) == State::kOpen) [[likely]]
+      return true;
+    if (closed()) return false;
+    SetState(State::kOpen);
+    return true;
   }
 
   [[nodiscard]] size_t capacity() const { return capacity_; }
@@ -150,9 +179,17 @@ class ChanCore : public RefCounted {
   [[gnu::always_inline]] size_t NextFull() { return Advance(head_, size() - 1); }
 
  private:
+  enum class State : uint8_t { kOpen, kQuiet, kClosed };
+
+  // A poller that takes no lock must not miss this once the writer has gone on to read something
+  // else. So the end of quiet is sequentially consistent, as is the load in Quiet.
+  void SetState(State next) {
+    state_.load(kRelaxed) == State::kQuiet ? state_.store(next) : state_.store(next, kRelaxed);
+  }
+
   const bool timed_;
   const bool bubbled_ = InBubble();
-  Atomic<bool> closed_{false};
+  Atomic<State> state_{State::kOpen};
   BiasedLock lock_;  // Guards all that changes.
   WaitQueue<ChanWaiter> senders_;
   WaitQueue<ChanWaiter> receivers_;
@@ -184,7 +221,7 @@ class TypedChan : public ChanCore {
   // Under the lock. Moves from `value` only if it returns kDone. Wake `woken` after unlocking.
   template <class U>
   [[gnu::always_inline]] Outcome Offer(U& value, Goroutine*& woken) {
-    if (closed()) [[unlikely]]
+    if (!AdmitSender()) [[unlikely]]
       return Outcome::kClosed;
     BeforeSend();
     if (ChanWaiter* receiver = Claim(receivers())) {

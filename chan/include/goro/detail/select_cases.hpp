@@ -91,7 +91,7 @@ class RecvCase {
       if (sink_ != nullptr) MoveTo(*sink_);
       value_.reset();
     } else {
-      std::optional<T> value(Nothing());
+      std::optional<T> value;
       MoveTo(value);
       if constexpr (std::invocable<Sink&, std::optional<T>>) {
         sink_(std::move(value));
@@ -119,7 +119,7 @@ class RecvCase {
   }
 
   CaseChannel channel_;
-  std::optional<Stored<T>> value_{Nothing()};
+  std::optional<Stored<T>> value_{Nothing<T>()};
   [[no_unique_address]] Sink sink_;
 };
 
