@@ -4,6 +4,7 @@
 #include <optional>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "shapes.hpp"
 #include "workload.hpp"
@@ -229,6 +230,21 @@ Result LimitedSpawn() {
   });
 }
 
+// Starts a goroutine for each of a batch of computations of about a microsecond.
+Result SmallTasks() {
+  constexpr int64_t kBatches = 300;
+  constexpr int kSize = 1000;
+  return PerOp(kBatches * kSize, [] {
+    int64_t sum = 0;
+    std::vector<uint64_t> results(kSize);
+    for (int64_t batch = 0; batch < kBatches; ++batch) {
+      Each(kSize, [&](int i) { results[i] = Burn(batch + i, 700); });
+      for (const uint64_t result : results) sum += static_cast<int64_t>(result & 0xffff);
+    }
+    return sum;
+  });
+}
+
 // Cancels a request whose 100 goroutines each wait on a context of their own.
 Result ContextTree() {
   constexpr int64_t kRequests = 5000;
@@ -330,6 +346,7 @@ Result OnEightProcs(const std::string& workload) {
     {"select_cancel", CancellablePipeline},
     {"go_spawn_10k", [] { return Spawn(200, 10'000); }},
     {"go_limited", LimitedSpawn},
+    {"parallel_tasks", SmallTasks},
     {"context_tree", ContextTree},
     {"context_poll", ContextPoll},
     {"timer_fire", TimerFire},

@@ -28,6 +28,7 @@ func init() {
 	workloads["select_cancel"] = cancellablePipeline
 	workloads["go_spawn_10k"] = func() result { return spawnBatches(200, 10_000) }
 	workloads["go_limited"] = limitedSpawn
+	workloads["parallel_tasks"] = smallTasks
 	workloads["context_tree"] = contextTree
 	workloads["context_poll"] = contextPoll
 	workloads["timer_fire"] = timerFire
@@ -339,6 +340,21 @@ func limitedSpawn() result {
 		}
 		wg.Wait()
 		return total.Load()
+	})
+}
+
+// smallTasks starts a goroutine for each of a batch of computations of about a microsecond.
+func smallTasks() result {
+	const batches, size = 300, 1000
+	return perOp(batches*size, func() (sum int64) {
+		results := make([]uint64, size)
+		for batch := range batches {
+			each(size, func(i int) { results[i] = burn(uint64(batch+i), 700) })
+			for _, r := range results {
+				sum += int64(r & 0xffff)
+			}
+		}
+		return sum
 	})
 }
 

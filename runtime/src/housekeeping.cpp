@@ -24,10 +24,13 @@ constexpr int64_t kMostFromGlobalQueue = 128;
 void ScheduleNextVisit(Processor& processor, Nanos now) {
   const uint64_t turns = processor.turns.load(kRelaxed);
   if (turns > processor.turns_then) {
-    const Nanos cost = (now - processor.now) / static_cast<Nanos>(turns - processor.turns_then) + 1;
+    const Nanos span = now - processor.now;
+    const uint64_t taken = turns - processor.turns_then;
+    const Nanos cost = TurnCost(span, taken, processor.endings - processor.endings_then);
     processor.turn_cost.store((processor.turn_cost.load(kRelaxed) + cost) / 2, kRelaxed);
+    const Nanos length = span / static_cast<Nanos>(taken) + 1;
     processor.turns_between = std::clamp<int64_t>(
-        kPeriod / cost, 1, std::min(2 * processor.turns_between, kMostTurnsBetween));
+        kPeriod / length, 1, std::min(2 * processor.turns_between, kMostTurnsBetween));
   }
   if (processor.head_start >= 0) {
     processor.resume_at = now + std::exchange(processor.head_start, -1) + 1;
@@ -35,6 +38,7 @@ void ScheduleNextVisit(Processor& processor, Nanos now) {
   }
   processor.now = now;
   processor.turns_then = turns;
+  processor.endings_then = processor.endings;
   const int64_t direct_turns = tracing.load(kRelaxed) ? 0 : processor.turns_between;
   processor.housekeeping_turn.store(turns + direct_turns + 1, kRelaxed);
 }

@@ -22,6 +22,7 @@ struct Theft {
   uint64_t victim_turns = 0;
   int64_t victim_queue = 0;
   uint64_t own_turns = 0;
+  uint64_t own_endings = 0;
   Nanos sharing_cost = 0;
   Nanos time = 0;
 };

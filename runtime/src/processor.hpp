@@ -38,12 +38,14 @@ struct alignas(128) Processor {
   RunQueue<Goroutine> queue;
   Atomic<uint64_t> turns{0};  // Others read it to see whether the P is getting on.
   Atomic<uint64_t> housekeeping_turn{0};
-  Nanos now = 0;  // At the last housekeeping.
+  uint64_t endings = 0;  // Turns in which a goroutine ended.
+  Nanos now = 0;         // At the last housekeeping.
   GoroutineCache goroutines;
   StackCache stacks;
 
   // Housekeeping's memory.
   uint64_t turns_then = 0;
+  uint64_t endings_then = 0;
   int64_t turns_between = 1;
   uint32_t slice = 0;
   Nanos slice_start = 0;
@@ -56,7 +58,7 @@ struct alignas(128) Processor {
   int futile_calls = 0;  // In a row.
 
   // Written by its holder, and read by others as hints.
-  alignas(64) Atomic<Nanos> turn_cost{0};  // The recent mean.
+  alignas(64) Atomic<Nanos> turn_cost{0};  // The recent mean of TurnCost.
   Atomic<Nanos> polled_at{0};
   Atomic<uint64_t> steals{0};
   Atomic<uint64_t> spent_turn{

@@ -130,6 +130,7 @@ uint64_t NewId(Machine& machine) {
     FinishSlowly(machine);
 
   Stack* stack = Retire(machine);
+  ++processor->endings;
   Goroutine* next = processor->BeginTurn() ? processor->queue.Pop(machine.bias) : nullptr;
   if (next != nullptr) [[likely]] {
     if (next->stack == nullptr && next->traits == 0) {

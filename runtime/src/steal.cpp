@@ -109,6 +109,7 @@ bool Steal(Machine& machine, Processor& victim) {
                    .victim_turns = victim_turns,
                    .victim_queue = victim.queue.size(),
                    .own_turns = own.turns.load(kRelaxed),
+                   .own_endings = own.endings,
                    .sharing_cost = machine.bias.SharingCost(),
                    .time = now};
   return true;
@@ -132,10 +133,11 @@ void JudgeTheft(Machine& machine) {
   if (theft.victim == nullptr) return;
   const Processor& own = *machine.processor;
   const Nanos busy = own.now - theft.time;
-  const auto turns = static_cast<Nanos>(own.turns.load(kRelaxed) - theft.own_turns);
+  const Nanos turn_cost =
+      TurnCost(busy, own.turns.load(kRelaxed) - theft.own_turns, own.endings - theft.own_endings);
   const bool fought = Excessive(machine.bias.SharingCost() - theft.sharing_cost, busy);
   const bool paid =
-      !fought && (busy >= kLongEpisode || busy >= turns * kCoarseTurn || StillStuck(theft));
+      !fought && (busy >= kLongEpisode || turn_cost >= kCoarseTurn || StillStuck(theft));
   Learn(paid);
 }
 

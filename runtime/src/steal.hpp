@@ -6,6 +6,7 @@
 // is bounded, so no goroutine waits long while a P idles.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "machine.hpp"
@@ -34,6 +35,13 @@ class Lookout {
   std::array<Sighting, kMaxProcs> sightings_;  // Set up to sighted_.
   size_t sighted_ = 0;
 };
+
+// The work that moving a goroutine would spread, given that `turns` took `span`. One that ends in
+// its turn parts from nobody, and is worth moving for a quarter of the work.
+inline Nanos TurnCost(Nanos span, uint64_t turns, uint64_t endings) {
+  const uint64_t quarters = 4 * turns - 3 * std::min(endings, turns);
+  return 4 * span / std::max<Nanos>(static_cast<Nanos>(quarters), 1);
+}
 
 // Moves goroutines from `victim` to the machine's P. Returns false if it had none.
 bool Steal(Machine& machine, Processor& victim);
