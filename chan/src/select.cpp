@@ -182,7 +182,8 @@ int SelectAmong(std::span<Slot> slots, std::span<ChanCore*> scratch) {
     if (chosen == nullptr && fallback != nullptr) {
       chosen = fallback;
       for (const Slot& slot : slots) {
-        if (slot.channel != nullptr && slot.kind == CaseKind::kRecv) slot.channel->MarkQuiet();
+        if (slot.channel == nullptr) continue;
+        slot.kind == CaseKind::kRecv ? slot.channel->MarkQuiet() : slot.channel->MarkJammed();
       }
     } else if (chosen == nullptr) {
       PrepareToPark(entry.thread(), WaitReason::kSelect);

@@ -175,6 +175,27 @@ TEST_P(SelectTest, APollThatHasFailedSeesEveryWayOfBecomingReady) {
   }
 }
 
+TEST_P(SelectTest, APollThatFoundNoRoomSeesEveryWayOfGettingSome) {
+  const std::vector<std::function<void(Chan<int>)>> takers{
+      [](auto ch) { ch.Recv(); }, [](auto ch) { ch.TryRecv(); },
+      [](auto ch) { Select(Recv(ch), Timeout(1h)); }};
+  const std::vector<std::function<bool(Chan<int>)>> polls{
+      [](auto ch) { return ch.TrySend(1); },
+      [](auto ch) { return Select(Send(ch, 1), Default()) == 0; }};
+  for (const auto& poll : polls) {
+    const Chan<int> ch(1);
+    for (const auto& take : takers) {
+      ASSERT_TRUE(poll(ch));
+      EXPECT_FALSE(poll(ch));
+      take(ch);
+    }
+    EXPECT_TRUE(poll(ch));
+    EXPECT_FALSE(poll(ch));
+    ch.Close();
+    EXPECT_THAT([&] { poll(ch); }, PanicsWith("send on closed channel"));
+  }
+}
+
 // Whichever writes second must see the other's write, though neither poll takes a lock.
 TEST_P(SelectTest, OfTwoThatEachSendAndThenPollOneSeesTheOther) {
   constexpr size_t kRounds = Rounds(30'000);

@@ -66,6 +66,9 @@ template <class T>
   }
 }
 
+// Where a loop of polls that take no lock can be preempted, stopped or scheduled.
+[[gnu::always_inline]] inline void Checkpoint() { const Entry entry; }
+
 // The sending half of a handle.
 template <class Handle, class T>
 class Sender {
@@ -103,6 +106,10 @@ class Sender {
   template <std::convertible_to<T> U = T>
   bool TrySend(U&& value) const {
     if (core() == nullptr) return false;
+    if (core()->Jammed()) {
+      Checkpoint();
+      return false;
+    }
     Outgoing<T, U> outgoing(std::forward<U>(value));
     const Loan* loans = nullptr;
     outgoing.Borrow(loans);
@@ -111,6 +118,7 @@ class Sender {
       Section section(core()->lock(), Section::Unordered{});
       Goroutine* woken = nullptr;
       outcome = outgoing.OfferTo(*core(), woken);
+      if (outcome == Outcome::kBlocked) core()->MarkJammed();
       section.UnlockAndWake(woken);
     }
     if (outcome != Outcome::kDone) outgoing.GiveBack();
@@ -167,7 +175,7 @@ class RecvChan : public detail::ChanHandle<T> {
     auto* channel = static_cast<detail::TypedChan<T>*>(CoreOf(*this));
     if (channel == nullptr) return std::nullopt;
     if (channel->Quiet()) {
-      const detail::Entry entry;  // A loop of polls can be preempted, stopped or scheduled here.
+      detail::Checkpoint();
       return std::nullopt;
     }
     if (channel->timed()) channel->CatchUp();

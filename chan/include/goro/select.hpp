@@ -107,12 +107,12 @@ template <class Case>
 }
 
 // Whether `c` is surely not ready, between self.Begin() and End(). Nobody else changes a channel
-// that is biased to `self`. One other may be quiet: two would not be seen at the same instant.
+// that is biased to `self`. One other may go by its mark: two would not be seen at one instant.
 template <class Case>
 [[gnu::always_inline]] inline bool IsBlocked(const Case& c, const BiasOwner& self, int& others) {
   const ChanCore* core = c.channel();
   if (core == nullptr || (core->lock().BiasedTo(self) && !core->timed())) return !c.LooksReady();
-  return Case::kKind == CaseKind::kRecv && core->Quiet() && ++others == 1;
+  return (Case::kKind == CaseKind::kRecv ? core->Quiet() : core->Jammed()) && ++others == 1;
 }
 
 // Looks at the channels without their locks, and locks only the one that it chooses.

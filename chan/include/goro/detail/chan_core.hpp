@@ -3,7 +3,7 @@
 // Invariants, under the lock, leaving aside the waiters of selects that are already decided:
 // - A receiver waits only while the buffer is empty, and a sender only while it is full.
 // - Nobody waits on a closed channel.
-// - A quiet channel has no value and no sender, and is not closed.
+// - A quiet channel has no value and no sender. A jammed one has a full buffer. Neither is closed.
 // Whoever completes a waiter's operation does all of it, so a woken goroutine touches the channel
 // no more, and may destroy it.
 #pragma once
@@ -116,14 +116,19 @@ class ChanCore : public RefCounted {
     return size() < capacity_ || !receivers_.empty() || closed();
   }
 
-  // If true, a receive would block. It needs no lock, so any number of Ps can poll a channel such
-  // as a context's without writing to it. The size is read for a caller that has just seen Len() >
-  // 0.
+  // If true, a receive, or a send, would block. They need no lock, so any number of Ps can poll one
+  // channel without writing to it. They read the size so as to agree with an earlier Len.
   [[nodiscard]] bool Quiet() const { return state_.load() == State::kQuiet && size() == 0; }
+  [[nodiscard]] bool Jammed() const {
+    return state_.load() == State::kJammed && size() == capacity_;
+  }
 
-  // Under the lock, when a poll has found nothing to receive. So only polled channels pay for this.
+  // Under the lock, when a poll to receive, or to send, has failed. So only polled channels pay.
   void MarkQuiet() {
     if (!timed_) state_.store(State::kQuiet, kRelaxed);
+  }
+  void MarkJammed() {
+    if (capacity_ != 0) state_.store(State::kJammed, kRelaxed);
   }
 
   // Under the lock, before a value or a sender is added. Returns false if the channel is closed.
@@ -176,15 +181,19 @@ class ChanCore : public RefCounted {
     return std::exchange(index, index + 1 == capacity_ ? 0 : index + 1);
   }
   [[gnu::always_inline]] size_t NextFree() { return Advance(tail_, size() + 1); }
-  [[gnu::always_inline]] size_t NextFull() { return Advance(head_, size() - 1); }
+  [[gnu::always_inline]] size_t NextFull() {
+    if (state_.load(kRelaxed) == State::kJammed) [[unlikely]]
+      SetState(State::kOpen);
+    return Advance(head_, size() - 1);
+  }
 
  private:
-  enum class State : uint8_t { kOpen, kQuiet, kClosed };
+  enum class State : uint8_t { kOpen, kQuiet, kJammed, kClosed };
 
   // A poller that takes no lock must not miss this once the writer has gone on to read something
-  // else. So the end of quiet is sequentially consistent, as is the load in Quiet.
+  // else. So the store that ends a mark is sequentially consistent, as are the pollers' loads.
   void SetState(State next) {
-    state_.load(kRelaxed) == State::kQuiet ? state_.store(next) : state_.store(next, kRelaxed);
+    state_.load(kRelaxed) == State::kOpen ? state_.store(next, kRelaxed) : state_.store(next);
   }
 
   const bool timed_;
