@@ -69,7 +69,7 @@ class Scope : public TypedChan<Unit> {
 
   // Null until the channel is closed. It never changes afterwards.
   [[nodiscard]] const Verdict* verdict() {
-    if (!closed()) return nullptr;
+    if (!Ended()) return nullptr;
     const Section section(lock());  // Orders the caller after whoever closed it.
     return &verdict_;
   }

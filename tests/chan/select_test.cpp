@@ -200,8 +200,10 @@ TEST_P(SelectTest, APollThatFoundNoRoomSeesEveryWayOfGettingSome) {
 TEST_P(SelectTest, OfTwoThatEachSendAndThenPollOneSeesTheOther) {
   constexpr size_t kRounds = Rounds(30'000);
   std::array<std::vector<Chan<>>, 2> flags;
-  for (auto& side : flags) {
-    for (size_t round = 0; round < kRounds; ++round) side.emplace_back(1).TryRecv();
+  for (size_t round = 0; round < kRounds; ++round) {
+    for (auto& side : flags) side.emplace_back(1);
+    if (round % 4 != 0) flags[0][round].TryRecv();  // The others are asked for their length.
+    flags[1][round].TryRecv();
   }
   std::array<std::vector<bool>, 2> saw;
   std::atomic<size_t> arrivals = 0;
@@ -212,7 +214,9 @@ TEST_P(SelectTest, OfTwoThatEachSendAndThenPollOneSeesTheOther) {
       for (int spins = 0; spins < 1000 && arrivals < 2 * (round + 1); ++spins) {
       }
       round % 2 == 0 ? flags[side][round].Send() : flags[side][round].Close();
-      saw[side].push_back(Select(Recv(flags[1 - side][round]), Default()) == 0);
+      const Chan<>& other = flags[1 - side][round];
+      saw[side].push_back(side == 1 && round % 4 == 0 ? other.Len() == 1
+                                                      : Select(Recv(other), Default()) == 0);
     }
   });
   for (size_t round = 0; round < kRounds; ++round) ASSERT_TRUE(saw[0][round] || saw[1][round]);

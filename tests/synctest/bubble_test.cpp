@@ -97,6 +97,19 @@ TEST_P(BubbleTest, SeedGivesOneScheduleWhateverTheProcs) {
   EXPECT_EQ(stories.size(), 12);
 }
 
+TEST_P(BubbleTest, AnotherGoroutineMayRunJustBeforeARepeatedPoll) {
+  std::set<bool> outcomes;
+  synctest::Explore(200, [&] {
+    const Chan<> question(1);
+    const Chan<> answer(1);
+    Go([=] { question.Recv(), answer.Send(); });
+    answer.TryRecv();
+    question.Send();
+    outcomes.insert(answer.TryRecv().has_value());
+  });
+  EXPECT_EQ(outcomes.size(), 2);
+}
+
 TEST_P(BubbleTest, BubblesRunAtOnceWithoutMeeting) {
   const std::string expected = StoryOf(5);
   WaitGroup group;

@@ -27,7 +27,7 @@ class ChanHandle {
   using value_type = T;
 
   // The values in the buffer, and its room. Both are 0 for a nil channel, and for a timer's.
-  [[nodiscard]] size_t Len() const { return buffered() ? core_->size() : 0; }
+  [[nodiscard]] size_t Len() const { return buffered() ? core_->SettledSize() : 0; }
   [[nodiscard]] size_t Cap() const { return buffered() ? core_->capacity() : 0; }
 
   // False for a nil channel.
@@ -66,8 +66,14 @@ template <class T>
   }
 }
 
-// Where a loop of polls that take no lock can be preempted, stopped or scheduled.
-[[gnu::always_inline]] inline void Checkpoint() { const Entry entry; }
+// Whether a poll can fail by the channel's mark. It enters the runtime before it decides, so that a
+// loop of polls can be preempted, and synctest can run another goroutine first.
+template <bool (ChanCore::*kMarked)() const>
+[[gnu::always_inline]] inline bool FailsByMark(const ChanCore& core) {
+  if (!(core.*kMarked)()) return false;
+  const Entry entry;
+  return (core.*kMarked)();
+}
 
 // The sending half of a handle.
 template <class Handle, class T>
@@ -105,11 +111,7 @@ class Sender {
   // is closed.
   template <std::convertible_to<T> U = T>
   bool TrySend(U&& value) const {
-    if (core() == nullptr) return false;
-    if (core()->Jammed()) {
-      Checkpoint();
-      return false;
-    }
+    if (core() == nullptr || FailsByMark<&ChanCore::Jammed>(*core())) return false;
     Outgoing<T, U> outgoing(std::forward<U>(value));
     const Loan* loans = nullptr;
     outgoing.Borrow(loans);
@@ -174,10 +176,7 @@ class RecvChan : public detail::ChanHandle<T> {
   std::optional<T> TryRecv() const {
     auto* channel = static_cast<detail::TypedChan<T>*>(CoreOf(*this));
     if (channel == nullptr) return std::nullopt;
-    if (channel->Quiet()) {
-      detail::Checkpoint();
-      return std::nullopt;
-    }
+    if (detail::FailsByMark<&detail::ChanCore::Quiet>(*channel)) return std::nullopt;
     if (channel->timed()) channel->CatchUp();
     std::optional<detail::Stored<T>> value(detail::Nothing<T>());
     {

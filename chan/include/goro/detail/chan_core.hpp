@@ -116,19 +116,26 @@ class ChanCore : public RefCounted {
     return size() < capacity_ || !receivers_.empty() || closed();
   }
 
-  // If true, a receive, or a send, would block. They need no lock, so any number of Ps can poll one
-  // channel without writing to it. They read the size so as to agree with an earlier Len.
-  [[nodiscard]] bool Quiet() const { return state_.load() == State::kQuiet && size() == 0; }
-  [[nodiscard]] bool Jammed() const {
-    return state_.load() == State::kJammed && size() == capacity_;
+  // The size after every operation that has returned, which is what Len gives.
+  [[nodiscard]] size_t SettledSize() {
+    const Entry entry;
+    if (lock_.Unclaimed()) return size();
+    const Guard guard(entry.thread().bias, lock_);
+    return size();
   }
+
+  // If true, a receive would block; a send would block; it is closed. They need no lock, so any
+  // number of Ps can poll one channel without writing to it.
+  [[nodiscard]] bool Quiet() const { return state_.load() == State::kQuiet; }
+  [[nodiscard]] bool Jammed() const { return state_.load() == State::kJammed; }
+  [[nodiscard]] bool Ended() const { return state_.load() == State::kClosed; }
 
   // Under the lock, when a poll to receive, or to send, has failed. So only polled channels pay.
   void MarkQuiet() {
-    if (!timed_) state_.store(State::kQuiet, kRelaxed);
+    if (!timed_) state_.store(State::kQuiet, kRelease);
   }
   void MarkJammed() {
-    if (capacity_ != 0) state_.store(State::kJammed, kRelaxed);
+    if (capacity_ != 0) state_.store(State::kJammed, kRelease);
   }
 
   // Under the lock, before a value or a sender is added. Returns false if the channel is closed.

@@ -94,6 +94,11 @@ class BiasedLock {
     return token_.load(kRelaxed) == self.token_.load(kRelaxed);
   }
 
+  // Whether it is neither held nor biased. If so, no holder's writes are still on their way.
+  [[nodiscard]] bool Unclaimed() const {
+    return !locked_.load(kSeqCst) && token_.load(kRelaxed) == 0;
+  }
+
   // Takes the lock if it is biased to `self`. Release it with self.End().
   [[nodiscard]] bool TryLockBiased(BiasOwner& self) const {
     self.Begin();

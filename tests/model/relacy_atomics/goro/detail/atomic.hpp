@@ -72,6 +72,7 @@ inline constexpr auto kRelaxed = rl::mo_relaxed;
 inline constexpr auto kAcquire = rl::mo_acquire;
 inline constexpr auto kRelease = rl::mo_release;
 inline constexpr auto kAcqRel = rl::mo_acq_rel;
+inline constexpr auto kSeqCst = rl::mo_seq_cst;
 
 using Here = std::source_location;
 
