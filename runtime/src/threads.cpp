@@ -57,29 +57,35 @@ void* RunMachine(void* /*unused*/) {
   return nullptr;
 }
 
-enum class Need : uint8_t { kNone, kThread, kOverLimit };
+// Work has waited at the limit. The starter may get to say so only after the limit has been raised.
+Atomic<bool> limit_reached{false};
 
-Need ClaimThread() {
-  const SchedulerLock lock;
+// Whether a thread is wanted and allowed. Under the scheduler's lock.
+bool ReviewThreads() {
   const int64_t waiting = scheduler.orphans.size() + (scheduler.watcher_owed ? 1 : 0);
-  if (scheduler.spares.size() + scheduler.starting > waiting) return Need::kNone;
-  if (scheduler.threads >= scheduler.max_threads) {
-    return waiting > scheduler.starting ? Need::kOverLimit : Need::kNone;
-  }
+  if (scheduler.spares.size() + scheduler.starting > waiting) return false;
+  if (scheduler.threads < scheduler.max_threads) return true;
+  if (waiting > scheduler.starting) limit_reached.store(true, kRelaxed);
+  return false;
+}
+
+bool ClaimThread() {
+  const SchedulerLock lock;
+  if (!ReviewThreads()) return false;
   ++scheduler.threads;
   ++scheduler.starting;
-  return Need::kThread;
+  return true;
 }
 
 [[noreturn]] void RunStarter() {
   bool warned_of_limit = false;
   bool warned_of_failure = false;
   while (true) {
-    const Need need = ClaimThread();
-    if (need == Need::kOverLimit && !std::exchange(warned_of_limit, true)) {
+    const bool claimed = ClaimThread();
+    if (limit_reached.load(kRelaxed) && !std::exchange(warned_of_limit, true)) {
       Warn("the thread limit is reached; work waits until a thread is free (see SetMaxThreads)");
     }
-    if (need != Need::kThread) {
+    if (!claimed) {
       scheduler.starter.Wait();
     } else if (const int error = StartThread(RunMachine); error != 0) {
       if (!std::exchange(warned_of_failure, true)) {
@@ -139,6 +145,7 @@ int SetMaxThreads(int n) {
   const detail::Entry entry;
   detail::SchedulerLock lock;
   if (n < 1) return detail::scheduler.max_threads;
+  detail::ReviewThreads();
   lock.CallStarter();
   return std::exchange(detail::scheduler.max_threads, n);
 }
